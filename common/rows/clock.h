@@ -1,0 +1,32 @@
+/* Rows of clock alignment. Conventions: job.h. */
+#ifndef MPROF_COMMON_ROWS_CLOCK_H
+#define MPROF_COMMON_ROWS_CLOCK_H
+
+#include <stdint.h>
+
+/* One ping-pong: `peer` read `peer_ticks` on its own clock between our `start` and `end`. */
+struct mprof_clock_sample_row {
+    int64_t start, end;
+    int64_t peer_ticks;
+    int32_t peer;
+};
+
+enum mprof_align_method {
+    MPROF_ALIGN_REFERENCE, /* its clock is the time axis */
+    MPROF_ALIGN_EXCHANGE,
+    MPROF_ALIGN_MESSAGES,
+    MPROF_ALIGN_WALL_CLOCK,
+};
+
+/* Merged: how each rank's clock was put on the axis. */
+struct mprof_clock_row {
+    int64_t offset_ns; /* the rank's clock less the reference clock, at the start of the job */
+    int64_t error_ns;  /* -1 if unknown */
+    double drift_ppm;
+    uint64_t repairs;
+    int32_t rank;
+    uint32_t domain;
+    uint8_t method; /* enum mprof_align_method */
+};
+
+#endif

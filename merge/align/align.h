@@ -1,0 +1,56 @@
+/* Puts every rank's ticks on one axis. docs/clocks.md explains the method.
+ *
+ * Add all ranks, then all evidence, in any order; solve; then convert. Memory follows the number
+ * of ranks, not the amount of evidence. Ranks are ranks in MPI_COMM_WORLD. */
+#ifndef MPROF_MERGE_ALIGN_ALIGN_H
+#define MPROF_MERGE_ALIGN_ALIGN_H
+
+#include "common/error.h"
+#include "common/schema.h"
+
+struct mprof_aligner;
+struct mprof_rank_clock;
+
+/* A rank file's tables; the aligner copies what it needs. */
+struct mprof_align_rank {
+    const struct mprof_rank_row *rank;
+    const struct mprof_process_row *processes;
+    size_t process_count;
+    const struct mprof_clock_anchor_row *anchors;
+    size_t anchor_count;
+    const struct mprof_clock_sample_row *samples;
+    size_t sample_count;
+};
+
+struct mprof_aligner *mprof_aligner_create(void);
+void mprof_aligner_destroy(struct mprof_aligner *aligner);
+void mprof_aligner_add_rank(struct mprof_aligner *aligner, const struct mprof_align_rank *rank);
+
+/* `before_ticks` on one rank really came before `after_ticks` on another, as a send's start comes
+ * before its receive's end. Give only what is certain: no ambiguous match. */
+void mprof_aligner_add_order(struct mprof_aligner *aligner, int32_t before_rank,
+                             int64_t before_ticks, int32_t after_rank, int64_t after_ticks);
+
+struct mprof_align_member {
+    int64_t enter_ticks, leave_ticks; /* `leave_ticks` is INT64_MAX if it never left */
+    int32_t rank;
+};
+
+/* None of these left before all had entered. */
+void mprof_aligner_add_barrier(struct mprof_aligner *aligner,
+                               const struct mprof_align_member *members, size_t count);
+
+/* Fits the clocks, and repairs them until all the evidence holds. */
+bool mprof_aligner_solve(struct mprof_aligner *aligner, struct mprof_error *error);
+
+/* After solving; from any thread. NULL for a rank that was not added. */
+const struct mprof_rank_clock *mprof_aligner_clock(const struct mprof_aligner *aligner,
+                                                   int32_t rank);
+struct mprof_clock_row mprof_rank_clock_row(const struct mprof_rank_clock *clock);
+
+/* Nanoseconds since the earliest rank's start. Never decreases as ticks rise, and is never
+ * negative. */
+int64_t mprof_rank_clock_ns(const struct mprof_rank_clock *clock, int64_t ticks);
+int64_t mprof_rank_clock_duration_ns(const struct mprof_rank_clock *clock, int64_t ticks);
+
+#endif

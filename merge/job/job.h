@@ -1,0 +1,82 @@
+/* A merged file, as reports, analyses and exports see it. Filters have already been applied. */
+#ifndef MPROF_MERGE_JOB_JOB_H
+#define MPROF_MERGE_JOB_JOB_H
+
+#include "common/memory.h"
+#include "store/store.h"
+
+struct mprof_job_files;
+
+/* The small tables, whole. Those with ids are ordered by id, the others by rank. */
+struct mprof_job {
+    MPROF_ARRAY(struct mprof_rank_row) ranks;
+    MPROF_ARRAY(struct mprof_provenance_row) provenance;
+    MPROF_ARRAY(struct mprof_process_row) processes;
+    MPROF_ARRAY(struct mprof_thread_row) threads;
+    MPROF_ARRAY(struct mprof_loss_row) losses;
+    MPROF_ARRAY(struct mprof_note_row) notes;
+    MPROF_ARRAY(struct mprof_unstored_row) unstored;
+    MPROF_ARRAY(struct mprof_clock_row) clocks;
+    MPROF_ARRAY(struct mprof_comm_row) comms;
+    MPROF_ARRAY(struct mprof_comm_member_row) comm_members;
+    MPROF_ARRAY(struct mprof_site_row) sites;
+    MPROF_ARRAY(struct mprof_mpi_summary_row) mpi_summary;
+    MPROF_ARRAY(struct mprof_unmatched_row) unmatched;
+    MPROF_ARRAY(struct mprof_open_operation_row) open_operations;
+    MPROF_ARRAY(struct mprof_comm_progress_row) comm_progress;
+    MPROF_ARRAY(struct mprof_gpu_row) gpus;
+    MPROF_ARRAY(struct mprof_gpu_use_row) gpu_uses;
+    int64_t start_ns, end_ns;
+    struct mprof_reader *reader;
+    struct mprof_job_files *files;
+};
+
+struct mprof_job *mprof_job_open(const char *path, struct mprof_error *error);
+void mprof_job_close(struct mprof_job *job);
+
+/* "" for none or an unknown id. The text is the application's: any bytes but NUL. */
+const char *mprof_job_string(const struct mprof_job *job, uint32_t id);
+
+/* NULL if there is none. */
+const struct mprof_rank_row *mprof_job_rank(const struct mprof_job *job, int32_t rank);
+const struct mprof_clock_row *mprof_job_clock(const struct mprof_job *job, int32_t rank);
+const struct mprof_thread_row *mprof_job_thread(const struct mprof_job *job, uint32_t id);
+const struct mprof_gpu_row *mprof_job_gpu(const struct mprof_job *job, uint32_t id);
+const struct mprof_comm_row *mprof_job_comm(const struct mprof_job *job, uint32_t id);
+const struct mprof_site_row *mprof_job_site(const struct mprof_job *job, uint32_t id);
+
+/* World ranks in the communicator's order, group 0 first. The caller frees them. */
+int32_t *mprof_job_comm_members(const struct mprof_job *job, uint32_t comm, size_t *count);
+
+/* Reads an event table row by row, in order of rank, then time. */
+struct mprof_scan {
+    struct mprof_job *job;
+    enum mprof_table table;
+    struct mprof_cursor *cursor;
+    const unsigned char *next, *end;
+    size_t row_bytes;
+};
+
+/* Starts on all ranks. For `columns` see mprof_cursor_open. */
+void mprof_scan_open(struct mprof_scan *scan, struct mprof_job *job, enum mprof_table table,
+                     uint64_t columns);
+
+/* Restarts on one rank. Cheap when ranks are taken in order. */
+void mprof_scan_rank(struct mprof_scan *scan, int32_t rank);
+bool mprof_scan_refill(struct mprof_scan *scan);
+void mprof_scan_close(struct mprof_scan *scan);
+
+/* Valid until the next call. NULL at the end, and after a failure. */
+static inline const void *mprof_scan_next(struct mprof_scan *scan)
+{
+    if (scan->next == scan->end && !mprof_scan_refill(scan))
+        return NULL;
+    const void *row = scan->next;
+    scan->next += scan->row_bytes;
+    return row;
+}
+
+/* False if any scan of this job has failed. Ask before trusting a result. */
+bool mprof_job_check(const struct mprof_job *job, struct mprof_error *error);
+
+#endif

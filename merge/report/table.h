@@ -1,0 +1,49 @@
+/* One table model for all reports. A report declares columns and streams rows into a sink, which
+ * renders text, CSV or JSON, and makes the application's names harmless for that format. */
+#ifndef MPROF_MERGE_REPORT_TABLE_H
+#define MPROF_MERGE_REPORT_TABLE_H
+
+#include "merge/job/job.h"
+
+enum mprof_cell_type {
+    MPROF_CELL_TEXT,
+    MPROF_CELL_INTEGER,
+    MPROF_CELL_NANOSECONDS, /* an integer; text shows a unit */
+    MPROF_CELL_BYTES,       /* likewise */
+    MPROF_CELL_REAL,
+};
+
+struct mprof_report_column {
+    const char *name;
+    enum mprof_cell_type type;
+};
+
+struct mprof_cell {
+    bool absent; /* empty in CSV, null in JSON */
+    union {
+        const char *text;
+        int64_t integer;
+        double real;
+    };
+};
+
+/* clang-format off */
+#define MPROF_TEXT(value) {.text = (value)}
+#define MPROF_INTEGER(value) {.integer = (int64_t)(value)}
+#define MPROF_NUMBER(value) {.real = (value)}
+#define MPROF_ABSENT {.absent = true}
+/* clang-format on */
+
+/* `begin` once, then `row` for each row, with a cell per column. Cells need not outlive it. */
+struct mprof_sink {
+    void (*begin)(struct mprof_sink *sink, const struct mprof_report_column *columns, size_t count);
+    void (*row)(struct mprof_sink *sink, const struct mprof_cell *cells);
+};
+
+struct mprof_report {
+    const char *name;
+    const char *help;
+    bool (*write)(struct mprof_job *job, struct mprof_sink *sink, struct mprof_error *error);
+};
+
+#endif

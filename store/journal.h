@@ -1,0 +1,60 @@
+/* A rank's profile while it runs: append-only and checksummed, so that whenever its writer dies,
+ * all up to the last sync is there and nothing is wrong. One thread at a time. */
+#ifndef MPROF_STORE_JOURNAL_H
+#define MPROF_STORE_JOURNAL_H
+
+#include "store/store.h"
+
+struct mprof_journal;
+
+/* Fails if the file exists. */
+struct mprof_journal *mprof_journal_create(const char *path, struct mprof_error *error);
+
+/* Takes over from a writer that died, at its last sync. */
+struct mprof_journal *mprof_journal_resume(const char *path, struct mprof_error *error);
+
+/* Copies rows of an events or definitions table; `rows` may change meanwhile, as in shared
+ * memory. After a failed write the journal stays valid up to its last sync. */
+bool mprof_journal_append(struct mprof_journal *journal, enum mprof_table table, const void *rows,
+                          size_t count, struct mprof_error *error);
+
+/* Sets the whole content of a state table, as of the next sync. */
+void mprof_journal_replace(struct mprof_journal *journal, enum mprof_table table, const void *rows,
+                           size_t count);
+
+/* Makes all that was given so far visible to readers, and safe from the writer's death. */
+bool mprof_journal_sync(struct mprof_journal *journal, struct mprof_error *error);
+
+/* Rows accepted so far. */
+uint64_t mprof_journal_rows(const struct mprof_journal *journal, enum mprof_table table);
+
+/* An upper bound on the journal and on the finished file, if nothing more were appended. */
+uint64_t mprof_journal_bytes(const struct mprof_journal *journal);
+
+/* Syncs, then replaces `path` atomically with the finished profile. Keeps the journal's file. */
+bool mprof_journal_finish(struct mprof_journal *journal, const char *path,
+                          struct mprof_error *error);
+void mprof_journal_close(struct mprof_journal *journal);
+
+/* Writes the journal's content, up to its last sync, as a finished profile at `path`. The
+ * journal may be growing or torn, and is not changed. `*damaged` tells whether anything other
+ * than a torn end had to be left out. */
+bool mprof_journal_convert(const char *journal_path, const char *path, bool *damaged,
+                           struct mprof_error *error);
+
+/* Whether a writer still holds this journal: by lock where the file system has locks, else by
+ * the age of its last sync. */
+bool mprof_journal_is_live(const char *journal_path);
+
+/* Writes the small valid profile that stands in for a running rank and points to its journal.
+ * It holds `rank` and the strings that the row names. Fails with EEXIST if `path` exists. */
+struct mprof_placeholder {
+    struct mprof_rank_row rank; /* string ids are ignored */
+    const char *host, *run_id, *launcher;
+    const char *journal_path;
+};
+
+bool mprof_placeholder_create(const char *path, const struct mprof_placeholder *placeholder,
+                              struct mprof_error *error);
+
+#endif
