@@ -9,6 +9,9 @@
 
 #define MPROF_NEVER_NULL __attribute__((returns_nonnull))
 
+/* The exit status when memory runs out. */
+extern int mprof_out_of_memory_status;
+
 void *mprof_must(void *allocated) MPROF_NEVER_NULL;
 void *mprof_allocate(size_t count, size_t bytes) MPROF_NEVER_NULL; /* zeroed */
 void *mprof_resize(void *memory, size_t count, size_t bytes) MPROF_NEVER_NULL;
