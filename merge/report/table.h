@@ -11,6 +11,9 @@ enum mprof_cell_type {
     MPROF_CELL_NANOSECONDS, /* an integer; text shows a unit */
     MPROF_CELL_BYTES,       /* likewise */
     MPROF_CELL_REAL,
+    MPROF_CELL_INSTANT, /* nanoseconds on the job's axis; text shows seconds, to the last digit */
+    MPROF_CELL_PERCENT, /* a real, from 0 to 100 */
+    MPROF_CELL_PROSE,   /* text that a narrow terminal wraps instead of cutting */
 };
 
 struct mprof_report_column {
@@ -32,12 +35,16 @@ struct mprof_cell {
 #define MPROF_INTEGER(value) {.integer = (int64_t)(value)}
 #define MPROF_NUMBER(value) {.real = (value)}
 #define MPROF_ABSENT {.absent = true}
+#define MPROF_INTEGER_IF(known, value) {.absent = !(known), .integer = (int64_t)(value)}
+#define MPROF_NUMBER_IF(known, value) {.absent = !(known), .real = (value)}
 /* clang-format on */
 
 /* `begin` once, then `row` for each row, with a cell per column. Cells need not outlive it. */
 struct mprof_sink {
     void (*begin)(struct mprof_sink *sink, const struct mprof_report_column *columns, size_t count);
     void (*row)(struct mprof_sink *sink, const struct mprof_cell *cells);
+    /* NULL except for CSV: the second header row of nvprof's tables. */
+    void (*units)(struct mprof_sink *sink, const char *const *units);
 };
 
 struct mprof_report {

@@ -1,0 +1,38 @@
+#include "merge/report/scan.h"
+
+#include <assert.h>
+#include <string.h>
+
+static uint64_t bit_of(const struct mprof_schema *schema, const char *field, size_t length)
+{
+    for (size_t i = 0; i < schema->column_count; i++) {
+        const char *name = schema->columns[i].name;
+        if (!strncmp(name, field, length) && !name[length])
+            return UINT64_C(1) << i;
+    }
+    assert(!"the table has this field");
+    return MPROF_ALL_COLUMNS;
+}
+
+struct mprof_scan mprof_scan_fields(struct mprof_job *job, enum mprof_table table,
+                                    const char *fields)
+{
+    struct mprof_scan scan;
+    uint64_t columns = 0;
+
+    while (*fields) {
+        size_t length = strcspn(fields, " ");
+        columns |= bit_of(mprof_schema(table), fields, length);
+        fields += length + (fields[length] == ' ');
+    }
+    mprof_scan_open(&scan, job, table, columns);
+    return scan;
+}
+
+bool mprof_scan_finish(struct mprof_scan *scan, struct mprof_error *error)
+{
+    struct mprof_job *job = scan->job;
+
+    mprof_scan_close(scan);
+    return mprof_job_check(job, error);
+}

@@ -1,0 +1,41 @@
+/* Laying out text for a terminal. Texts given here are already escaped. */
+#ifndef MPROF_MERGE_REPORT_TERMINAL_H
+#define MPROF_MERGE_REPORT_TERMINAL_H
+
+#include "merge/report/text.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+struct mprof_terminal {
+    size_t width; /* 0 for a file or a pipe, unless COLUMNS is set */
+    bool interactive, colour;
+};
+
+struct mprof_terminal mprof_terminal_of(FILE *stream);
+
+enum mprof_style {
+    MPROF_STYLE_PLAIN,
+    MPROF_STYLE_HEADING,
+    MPROF_STYLE_FAINT,
+    MPROF_STYLE_ACCENT,
+    MPROF_STYLE_WARNING,
+    MPROF_STYLE_ALARM,
+};
+
+/* The escape sequence that switches to a style, or "" without colour. */
+const char *mprof_style(const struct mprof_terminal *terminal, enum mprof_style style);
+
+/* How many of the terminal's columns the text takes. */
+size_t mprof_display_width(const char *text);
+
+/* Adds at most `width` columns of the text, ending in "..." if cut. Returns how many. */
+size_t mprof_add_cut(struct mprof_text *out, const char *text, size_t width);
+
+/* Adds the words of `*text` that fit in `width` columns, and advances. Returns how many columns. */
+size_t mprof_add_words(struct mprof_text *out, const char **text, size_t width);
+
+/* Adds whole lines. The caller has begun the first, and the others are indented to match. */
+void mprof_add_paragraph(struct mprof_text *out, const char *text, size_t indent, size_t width);
+
+#endif
