@@ -15,4 +15,10 @@ struct mprof_launcher_info {
 /* Takes all fields from one launcher's family of variables. Allocates nothing. */
 void mprof_launcher_detect(struct mprof_launcher_info *info);
 
+/* The same for another process's environment: NAME=VALUE texts, then NULL. */
+void mprof_launcher_detect_in(char *const *environment, struct mprof_launcher_info *info);
+
+/* NULL if the variable is not set. */
+const char *mprof_environment_value(char *const *environment, const char *name);
+
 #endif

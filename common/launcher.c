@@ -1,0 +1,117 @@
+#include "common/launcher.h"
+
+#include "common/memory.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+struct family {
+    const char *name;
+    const char *rank, *size, *local_rank;
+    const char *job[3];
+    const char *proof; /* must be set too, where the rank's variable has other uses */
+    bool protocol;     /* set by many launchers: a later family may name the one in use */
+};
+
+/* Outer launchers' variables leak inward, so those that usually run innermost come first. */
+static const struct family families[] = {
+    {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_RANK",
+     .job = {"TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "MASTER_PORT"},
+     .proof = "TORCHELASTIC_RUN_ID"},
+    {"openmpi", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
+     .job = {"PMIX_NAMESPACE"}},
+    {"mvapich", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK",
+     .job = {NULL}},
+    {"mvapich", "MVP_COMM_WORLD_RANK", "MVP_COMM_WORLD_SIZE", "MVP_COMM_WORLD_LOCAL_RANK",
+     .job = {NULL}},
+    {"hydra", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", .proof = "MPI_LOCALRANKID"},
+    {"hydra", "PMI_ID", NULL, "MPI_LOCALRANKID", .proof = "MPI_LOCALRANKID"},
+    {"pmi", "PMI_RANK", "PMI_SIZE", .job = {"PMI_JOBID"}, .protocol = true},
+    {"pmix", "PMIX_RANK", .job = {"PMIX_NAMESPACE"}, .protocol = true},
+    {"pals", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_RANKID", .job = {"PALS_APID"}},
+    {"flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID", .job = {"FLUX_JOB_ID"}},
+    {"jsrun", "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_RANK",
+     .job = {"LSB_JOBID"}},
+    {"pmi", "PMI_ID", .job = {"PMI_JOBID"}, .protocol = true},
+    /* A batch script has SLURM_PROCID too, but belongs to no step. */
+    {"slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID",
+     .job = {"SLURM_JOB_ID", "SLURM_STEP_ID"}, .proof = "SLURM_STEP_ID"},
+};
+
+const char *mprof_environment_value(char *const *environment, const char *name)
+{
+    size_t length = name ? strlen(name) : 0;
+    for (; name && environment && *environment; environment++)
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+            return *environment + length + 1;
+    return NULL;
+}
+
+static int32_t number(char *const *environment, const char *name, int32_t otherwise)
+{
+    const char *text = mprof_environment_value(environment, name);
+    if (!text || !*text)
+        return otherwise;
+    int64_t value = 0;
+    for (; *text; text++) {
+        value = value * 10 + (*text - '0');
+        if (*text < '0' || *text > '9' || value > INT32_MAX)
+            return otherwise;
+    }
+    return (int32_t)value;
+}
+
+static bool read_family(char *const *environment, const struct family *family,
+                        struct mprof_launcher_info *info)
+{
+    memset(info, 0, sizeof(*info));
+    info->rank = number(environment, family->rank, -1);
+    if (info->rank < 0 || (family->proof && !mprof_environment_value(environment, family->proof)))
+        return false;
+    info->size = number(environment, family->size, 0);
+    if (info->size <= info->rank)
+        info->size = 0;
+    info->local_rank = number(environment, family->local_rank, -1);
+    snprintf(info->name, sizeof(info->name), "%s", family->name);
+    for (size_t i = 0; i < MPROF_COUNT(family->job); i++) {
+        const char *part = mprof_environment_value(environment, family->job[i]);
+        size_t used = strlen(info->job_id);
+        if (part)
+            snprintf(info->job_id + used, sizeof(info->job_id) - used, "%s%s", used ? "." : "",
+                     part);
+    }
+    return true;
+}
+
+/* Whether a later family describes the process better than the one chosen so far. */
+static bool supersedes(const struct mprof_launcher_info *later, const struct family *later_family,
+                       const struct mprof_launcher_info *chosen, const struct family *chosen_family)
+{
+    if (chosen_family->protocol)
+        return !later_family->protocol && later->rank == chosen->rank;
+    /* Hydra inside a job of one Open MPI process. */
+    return strcmp(chosen->name, "openmpi") == 0 && chosen->size == 1 &&
+           strcmp(later->name, "hydra") == 0 && later->size > 1;
+}
+
+void mprof_launcher_detect_in(char *const *environment, struct mprof_launcher_info *info)
+{
+    memset(info, 0, sizeof(*info));
+    info->local_rank = -1;
+    const struct family *chosen = NULL;
+    for (size_t i = 0; i < MPROF_COUNT(families); i++) {
+        struct mprof_launcher_info candidate;
+        if (read_family(environment, &families[i], &candidate) &&
+            (!chosen || supersedes(&candidate, &families[i], info, chosen))) {
+            *info = candidate;
+            chosen = &families[i];
+        }
+    }
+}
+
+void mprof_launcher_detect(struct mprof_launcher_info *info)
+{
+    mprof_launcher_detect_in(environ, info);
+}
