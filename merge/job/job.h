@@ -5,6 +5,12 @@
 #include "common/memory.h"
 #include "store/store.h"
 
+/* The largest job that is merged or read. */
+#define MPROF_MAX_RANKS (1 << 22)
+
+/* The provenance key, of rank -1, under which a filtered file tells its filter. */
+#define MPROF_FILTER_KEY "filter"
+
 struct mprof_job_files;
 
 /* The small tables, whole. Those with ids are ordered by id, the others by rank. */
@@ -36,6 +42,13 @@ void mprof_job_close(struct mprof_job *job);
 
 /* "" for none or an unknown id. The text is the application's: any bytes but NUL. */
 const char *mprof_job_string(const struct mprof_job *job, uint32_t id);
+uint32_t mprof_job_string_count(const struct mprof_job *job); /* ids are below this */
+
+/* The filters that made this file, as options; "" if it holds the whole job. */
+const char *mprof_job_filter(const struct mprof_job *job);
+
+/* How many rows a rank has in an event table. */
+uint64_t mprof_job_rows(const struct mprof_job *job, enum mprof_table table, int32_t rank);
 
 /* NULL if there is none. */
 const struct mprof_rank_row *mprof_job_rank(const struct mprof_job *job, int32_t rank);

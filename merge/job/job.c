@@ -1,0 +1,305 @@
+/* Loads a merged file's small tables, and finds rows in them. */
+#include "merge/job/files.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The layout of any MPROF_ARRAY. */
+struct any_array {
+    void *items;
+    size_t count, capacity;
+};
+
+struct small_table {
+    enum mprof_table table;
+    size_t array; /* in the job */
+    size_t key;   /* in the row: a 32-bit id or rank */
+};
+
+#define SMALL(TABLE, array, row, key)                           \
+    {                                                           \
+        MPROF_TABLE_##TABLE, offsetof(struct mprof_job, array), \
+            offsetof(struct mprof_##row##_row, key)             \
+    }
+
+static const struct small_table small_tables[] = {
+    SMALL(RANKS, ranks, rank, rank),
+    SMALL(PROVENANCE, provenance, provenance, rank),
+    SMALL(PROCESSES, processes, process, id),
+    SMALL(THREADS, threads, thread, id),
+    SMALL(LOSSES, losses, loss, rank),
+    SMALL(NOTES, notes, note, rank),
+    SMALL(UNSTORED, unstored, unstored, rank),
+    SMALL(CLOCKS, clocks, clock, rank),
+    SMALL(COMMS, comms, comm, id),
+    SMALL(COMM_MEMBERS, comm_members, comm_member, comm),
+    SMALL(SITES, sites, site, id),
+    SMALL(MPI_SUMMARY, mpi_summary, mpi_summary, rank),
+    SMALL(UNMATCHED, unmatched, unmatched, rank),
+    SMALL(OPEN_OPERATIONS, open_operations, open_operation, rank),
+    SMALL(COMM_PROGRESS, comm_progress, comm_progress, rank),
+    SMALL(GPUS, gpus, gpu, id),
+    SMALL(GPU_USES, gpu_uses, gpu_use, rank),
+};
+
+static int32_t key_at(const void *rows, size_t index, size_t row_bytes, size_t key)
+{
+    int32_t value;
+    memcpy(&value, (const char *)rows + index * row_bytes + key, sizeof(value));
+    return value;
+}
+
+struct place {
+    int32_t key;
+    size_t index;
+};
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    if (a->key != b->key)
+        return a->key < b->key ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+/* Stable, because a communicator's member rows and a thread's open operations have an order. */
+static void order_rows(struct any_array *array, size_t row_bytes, size_t key)
+{
+    size_t ordered = 1;
+    while (ordered < array->count && key_at(array->items, ordered - 1, row_bytes, key) <=
+                                         key_at(array->items, ordered, row_bytes, key))
+        ordered++;
+    if (ordered >= array->count)
+        return;
+    struct place *places = mprof_allocate(array->count, sizeof(*places));
+    for (size_t i = 0; i < array->count; i++)
+        places[i] = (struct place){key_at(array->items, i, row_bytes, key), i};
+    qsort(places, array->count, sizeof(*places), compare_places);
+    char *rows = mprof_allocate(array->count, row_bytes);
+    for (size_t i = 0; i < array->count; i++)
+        memcpy(rows + i * row_bytes, (char *)array->items + places[i].index * row_bytes, row_bytes);
+    free(places);
+    free(array->items);
+    array->items = rows;
+}
+
+static bool load_small_table(struct mprof_job *job, const struct small_table *small,
+                             struct mprof_error *error)
+{
+    struct any_array array = {0};
+    if (!mprof_reader_load(job->reader, small->table, &array.items, &array.count, error))
+        return false;
+    array.capacity = array.count;
+    order_rows(&array, mprof_schema(small->table)->row_bytes, small->key);
+    memcpy((char *)job + small->array, &array, sizeof(array));
+    return true;
+}
+
+static bool load_strings(struct mprof_job *job, struct mprof_error *error)
+{
+    struct mprof_job_files *files = job->files;
+    void *text = NULL;
+    size_t bytes = 0;
+    if (!mprof_reader_load(job->reader, MPROF_TABLE_STRINGS, &text, &bytes, error))
+        return false;
+    files->text = mprof_resize(text, bytes + 1, 1);
+    files->text[bytes] = '\0';
+    for (size_t at = 0; at < bytes; at += strlen(files->text + at) + 1)
+        *MPROF_PUSH(&files->strings) = files->text + at;
+    return true;
+}
+
+static int compare_index_rows(const void *left, const void *right)
+{
+    const struct mprof_index_row *a = left, *b = right;
+    if (a->table != b->table)
+        return a->table - b->table;
+    return (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+static bool load_index(struct mprof_job *job, struct mprof_error *error)
+{
+    void *rows = NULL;
+    size_t count = 0;
+    if (!mprof_reader_load(job->reader, MPROF_TABLE_INDEX, &rows, &count, error))
+        return false;
+    if (count)
+        qsort(rows, count, sizeof(struct mprof_index_row), compare_index_rows);
+    job->files->index.items = rows;
+    job->files->index.count = count;
+    return true;
+}
+
+static void find_span(struct mprof_job *job)
+{
+    bool any = false;
+    MPROF_EACH (rank, &job->ranks) {
+        if (rank->state == MPROF_RANK_MISSING || rank->end <= 0)
+            continue;
+        if (!any || rank->start < job->start_ns)
+            job->start_ns = rank->start;
+        if (rank->end > job->end_ns)
+            job->end_ns = rank->end;
+        any = true;
+    }
+}
+
+static bool load(struct mprof_job *job, const char *path, struct mprof_error *error)
+{
+    if (mprof_reader_open(path, &job->reader, error) != MPROF_OPENED) {
+        job->reader = NULL;
+        return false;
+    }
+    if (mprof_reader_kind(job->reader) != MPROF_FILE_MERGED)
+        return MPROF_FAIL(error, "%s is a rank's profile, not a merged one", path);
+    for (size_t i = 0; i < MPROF_COUNT(small_tables); i++)
+        if (!load_small_table(job, &small_tables[i], error))
+            return false;
+    find_span(job);
+    return load_strings(job, error) && load_index(job, error);
+}
+
+struct mprof_job *mprof_job_open(const char *path, struct mprof_error *error)
+{
+    struct mprof_job *job = mprof_allocate(1, sizeof(*job));
+    job->files = mprof_allocate(1, sizeof(*job->files));
+    pthread_mutex_init(&job->files->lock, NULL);
+    if (load(job, path, error))
+        return job;
+    mprof_job_close(job);
+    return NULL;
+}
+
+void mprof_job_close(struct mprof_job *job)
+{
+    if (!job)
+        return;
+    for (size_t i = 0; i < MPROF_COUNT(small_tables); i++) {
+        struct any_array array;
+        memcpy(&array, (char *)job + small_tables[i].array, sizeof(array));
+        free(array.items);
+    }
+    if (job->reader)
+        mprof_reader_close(job->reader);
+    pthread_mutex_destroy(&job->files->lock);
+    free(job->files->text);
+    free(job->files->strings.items);
+    free(job->files->index.items);
+    free(job->files);
+    free(job);
+}
+
+const char *mprof_job_string(const struct mprof_job *job, uint32_t id)
+{
+    return id < job->files->strings.count ? job->files->strings.items[id] : "";
+}
+
+uint32_t mprof_job_string_count(const struct mprof_job *job)
+{
+    return (uint32_t)job->files->strings.count;
+}
+
+const struct mprof_index_row *mprof_job_index(const struct mprof_job *job, enum mprof_table table,
+                                              int32_t rank)
+{
+    struct mprof_index_row wanted = {.rank = rank, .table = (uint8_t)table};
+    if (!job->files->index.count)
+        return NULL;
+    return bsearch(&wanted, job->files->index.items, job->files->index.count, sizeof(wanted),
+                   compare_index_rows);
+}
+
+/* The first row with this key. Keys are mostly dense, so its place is guessed first. */
+static const void *find_row(const void *rows, size_t count, size_t row_bytes, size_t key,
+                            int32_t wanted)
+{
+    if (!count)
+        return NULL;
+    size_t low = 0, high = count;
+    size_t guess = (size_t)((int64_t)wanted - key_at(rows, 0, row_bytes, key));
+    if (guess < count && key_at(rows, guess, row_bytes, key) == wanted &&
+        (guess == 0 || key_at(rows, guess - 1, row_bytes, key) != wanted))
+        low = high = guess;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (key_at(rows, middle, row_bytes, key) < wanted)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == count || key_at(rows, low, row_bytes, key) != wanted)
+        return NULL;
+    return (const char *)rows + low * row_bytes;
+}
+
+#define FIND(array, key, wanted)                                   \
+    find_row((array).items, (array).count, sizeof(*(array).items), \
+             offsetof(__typeof__(*(array).items), key), (int32_t)(wanted))
+
+const struct mprof_rank_row *mprof_job_rank(const struct mprof_job *job, int32_t rank)
+{
+    return FIND(job->ranks, rank, rank);
+}
+
+const struct mprof_clock_row *mprof_job_clock(const struct mprof_job *job, int32_t rank)
+{
+    return FIND(job->clocks, rank, rank);
+}
+
+const struct mprof_thread_row *mprof_job_thread(const struct mprof_job *job, uint32_t id)
+{
+    return FIND(job->threads, id, id);
+}
+
+const struct mprof_gpu_row *mprof_job_gpu(const struct mprof_job *job, uint32_t id)
+{
+    return FIND(job->gpus, id, id);
+}
+
+const struct mprof_comm_row *mprof_job_comm(const struct mprof_job *job, uint32_t id)
+{
+    return FIND(job->comms, id, id);
+}
+
+const struct mprof_site_row *mprof_job_site(const struct mprof_job *job, uint32_t id)
+{
+    return FIND(job->sites, id, id);
+}
+
+/* The first member row of the communicator, or of the nearest ancestor that has any. */
+static const struct mprof_comm_member_row *first_members(const struct mprof_job *job, uint32_t id)
+{
+    for (size_t steps = 0; steps <= job->comms.count; steps++) {
+        const struct mprof_comm_member_row *first = FIND(job->comm_members, comm, id);
+        const struct mprof_comm_row *comm = mprof_job_comm(job, id);
+        if (first || !comm)
+            return first;
+        id = comm->parent;
+    }
+    return NULL;
+}
+
+int32_t *mprof_job_comm_members(const struct mprof_job *job, uint32_t comm, size_t *count)
+{
+    MPROF_ARRAY(int32_t) members = {0};
+    const struct mprof_comm_member_row *first = first_members(job, comm);
+    for (int group = 0; first && group < 2; group++) {
+        const struct mprof_comm_member_row *end = job->comm_members.items + job->comm_members.count;
+        for (const struct mprof_comm_member_row *row = first; row < end && row->comm == first->comm;
+             row++)
+            for (int64_t i = 0;
+                 (row->group != 0) == group && i < row->count && members.count < MPROF_MAX_RANKS;
+                 i++)
+                *MPROF_PUSH(&members) = (int32_t)(row->first + i * row->stride);
+    }
+    *count = members.count;
+    return members.items;
+}
+
+const char *mprof_job_filter(const struct mprof_job *job)
+{
+    MPROF_EACH (row, &job->provenance)
+        if (row->rank == -1 && strcmp(mprof_job_string(job, row->key), MPROF_FILTER_KEY) == 0)
+            return mprof_job_string(job, row->value);
+    return "";
+}
