@@ -1,0 +1,16 @@
+set(MPI_DETERMINE_LIBRARY_VERSION OFF)
+find_package(MPI QUIET COMPONENTS C)
+mprof_feature("mpicc" "${MPI_C_FOUND}" "the examples are not built")
+if(NOT MPI_C_FOUND)
+  return()
+endif()
+
+add_executable(jacobi-cpu jacobi.c strip_cpu.c)
+target_compile_definitions(jacobi-cpu PRIVATE JACOBI_DEFAULT_SIZE=1024)
+target_link_libraries(jacobi-cpu PRIVATE MPI::MPI_C m)
+
+if(MPROF_NVCC_FOUND)
+  mprof_cuda_program(jacobi strip_cuda.cu jacobi.c)
+  target_compile_definitions(jacobi PRIVATE JACOBI_DEFAULT_SIZE=16384)
+  target_link_libraries(jacobi PRIVATE MPI::MPI_C)
+endif()
