@@ -30,6 +30,15 @@ enum mprof_kernel_kind {
     MPROF_KERNEL_NCCL,
 };
 
+/* What keeps more of a kernel's blocks from sharing a multiprocessor. */
+enum mprof_occupancy_limiter {
+    MPROF_LIMITER_UNKNOWN, /* the occupancy is unknown too */
+    MPROF_LIMITER_WARPS,
+    MPROF_LIMITER_REGISTERS,
+    MPROF_LIMITER_SHARED_MEMORY,
+    MPROF_LIMITER_BLOCKS,
+};
+
 struct mprof_kernel_row {
     int64_t start, end;
     int64_t launch; /* merged: start of the launching call, or MPROF_NO_TIME */
@@ -42,7 +51,10 @@ struct mprof_kernel_row {
     uint32_t grid_x, grid_y, grid_z, block_x, block_y, block_z;
     uint32_t static_shared_bytes, dynamic_shared_bytes;
     uint16_t registers;
-    uint8_t kind; /* enum mprof_kernel_kind */
+    uint8_t kind;                /* enum mprof_kernel_kind */
+    uint8_t occupancy_limiter;   /* enum mprof_occupancy_limiter */
+    uint16_t occupancy_permille; /* theoretical: resident warps, of the most that fit */
+    uint8_t replayed;            /* 1: run under hardware counters, so its time is not real */
 };
 
 enum mprof_copy_kind {
@@ -64,7 +76,7 @@ enum mprof_memory_kind {
     MPROF_MEMORY_MANAGED,
 };
 
-/* A copy or a memset. */
+/* A copy or a memset. A migration of managed memory is a copy with correlation id 0. */
 struct mprof_copy_row {
     int64_t start, end;
     int64_t launch; /* merged, as for kernels */
@@ -135,7 +147,65 @@ struct mprof_range_row {
     uint32_t thread;
     uint32_t name, domain; /* strings */
     uint16_t depth;
-    uint8_t kind; /* enum mprof_range_kind */
+    uint8_t kind;       /* enum mprof_range_kind */
+    uint8_t unfinished; /* 1: still open when its thread or process ended */
+};
+
+/* A name given to a stream through NVTX. A later row renames it. */
+struct mprof_stream_name_row {
+    int64_t start;
+    int32_t rank;
+    uint32_t process, stream;
+    uint32_t name; /* string */
+};
+
+/* An allocation or a release. The sum of `bytes` so far is the memory in use. */
+struct mprof_allocation_row {
+    int64_t start;
+    int64_t bytes; /* negative for a release */
+    int32_t rank;
+    uint32_t process, gpu, correlation;
+    uint8_t kind; /* enum mprof_memory_kind: device, array, managed or pinned */
+};
+
+enum mprof_nccl_kind {
+    MPROF_NCCL_COLLECTIVE,
+    MPROF_NCCL_SEND,
+    MPROF_NCCL_RECEIVE,
+};
+
+/* A call that enqueues an NCCL operation. The members' rows of a collective have the same
+ * `communicator` and `sequence`. So have a send and its receive, with `member` and `peer` swapped.
+ */
+struct mprof_nccl_call_row {
+    int64_t start, end;
+    uint64_t bytes;
+    uint64_t communicator; /* NCCL's hash, the same on all members; 0 if it gives none */
+    uint64_t sequence;     /* from 0; sends and receives count for each peer apart */
+    int32_t rank;
+    uint32_t process, thread;
+    uint32_t correlation;    /* of its kernel, which a group's operations share; 0 if none */
+    uint32_t name;           /* string, as in ncclAllReduce */
+    int32_t member, members; /* its rank in the communicator, and the size; -1 and 0 if unknown */
+    int32_t peer;            /* the peer's or root's rank in the communicator, or -1 */
+    uint8_t kind;            /* enum mprof_nccl_kind */
+};
+
+/* The metrics of `--metrics sol`. */
+#define MPROF_METRIC_COMPUTE "sm__throughput.avg.pct_of_peak_sustained_elapsed"
+#define MPROF_METRIC_MEMORY "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed"
+#define MPROF_METRIC_DRAM "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed"
+#define MPROF_METRIC_OCCUPANCY "sm__warps_active.avg.pct_of_peak_sustained_active"
+#define MPROF_METRIC_DURATION "gpu__time_duration.sum" /* in ns */
+
+/* One metric of one launch, from hardware counters. */
+struct mprof_kernel_metric_row {
+    int64_t start; /* of the launching call */
+    double value;
+    int32_t rank;
+    uint32_t process, gpu, correlation;
+    uint32_t name;   /* string: the kernel's, as in its own row */
+    uint32_t metric; /* string */
 };
 
 #endif

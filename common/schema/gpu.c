@@ -49,6 +49,9 @@ static const struct mprof_column kernels_columns[] = {
     COLUMN(dynamic_shared_bytes, PLAIN),
     COLUMN(registers, PLAIN),
     COLUMN(kind, PLAIN),
+    COLUMN(occupancy_limiter, PLAIN),
+    COLUMN(occupancy_permille, PLAIN),
+    COLUMN(replayed, PLAIN),
 };
 #undef ROW
 
@@ -101,8 +104,42 @@ static const struct mprof_column gpu_samples_columns[] = {
 
 #define ROW struct mprof_range_row
 static const struct mprof_column ranges_columns[] = {
-    COLUMN(start, TIME),  COLUMN(end, TIME),      MERGED_COLUMN(rank, RANK), COLUMN(thread, THREAD),
-    COLUMN(name, STRING), COLUMN(domain, STRING), COLUMN(depth, PLAIN),      COLUMN(kind, PLAIN),
+    COLUMN(start, TIME),    COLUMN(end, TIME),    MERGED_COLUMN(rank, RANK),
+    COLUMN(thread, THREAD), COLUMN(name, STRING), COLUMN(domain, STRING),
+    COLUMN(depth, PLAIN),   COLUMN(kind, PLAIN),  COLUMN(unfinished, PLAIN),
+};
+#undef ROW
+
+#define ROW struct mprof_stream_name_row
+static const struct mprof_column stream_names_columns[] = {
+    COLUMN(start, TIME),   MERGED_COLUMN(rank, RANK), COLUMN(process, PROCESS),
+    COLUMN(stream, PLAIN), COLUMN(name, STRING),
+};
+#undef ROW
+
+#define ROW struct mprof_allocation_row
+static const struct mprof_column allocations_columns[] = {
+    COLUMN(start, TIME),      COLUMN(bytes, PLAIN), MERGED_COLUMN(rank, RANK),
+    COLUMN(process, PROCESS), COLUMN(gpu, GPU),     COLUMN(correlation, PLAIN),
+    COLUMN(kind, PLAIN),
+};
+#undef ROW
+
+#define ROW struct mprof_nccl_call_row
+static const struct mprof_column nccl_calls_columns[] = {
+    COLUMN(start, TIME),         COLUMN(end, TIME),       COLUMN(bytes, PLAIN),
+    COLUMN(communicator, PLAIN), COLUMN(sequence, PLAIN), MERGED_COLUMN(rank, RANK),
+    COLUMN(process, PROCESS),    COLUMN(thread, THREAD),  COLUMN(correlation, PLAIN),
+    COLUMN(name, STRING),        COLUMN(member, PLAIN),   COLUMN(members, PLAIN),
+    COLUMN(peer, PLAIN),         COLUMN(kind, PLAIN),
+};
+#undef ROW
+
+#define ROW struct mprof_kernel_metric_row
+static const struct mprof_column kernel_metrics_columns[] = {
+    COLUMN(start, TIME),      COLUMN(value, PLAIN),   MERGED_COLUMN(rank, RANK),
+    COLUMN(process, PROCESS), COLUMN(gpu, GPU),       COLUMN(correlation, PLAIN),
+    COLUMN(name, STRING),     COLUMN(metric, STRING),
 };
 #undef ROW
 
@@ -115,5 +152,9 @@ const struct mprof_schema mprof_gpu_schemas[] = {
     TABLE(CUDA_SYNCS, cuda_syncs, cuda_sync, EVENTS, BOTH),
     TABLE(GPU_SAMPLES, gpu_samples, gpu_sample, EVENTS, BOTH),
     TABLE(RANGES, ranges, range, EVENTS, BOTH),
+    TABLE(STREAM_NAMES, stream_names, stream_name, EVENTS, BOTH),
+    TABLE(ALLOCATIONS, allocations, allocation, EVENTS, BOTH),
+    TABLE(NCCL_CALLS, nccl_calls, nccl_call, EVENTS, BOTH),
+    TABLE(KERNEL_METRICS, kernel_metrics, kernel_metric, EVENTS, BOTH),
     {0},
 };
