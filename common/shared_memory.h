@@ -26,6 +26,8 @@ struct mprof_welcome {
     uint32_t protocol;
     int32_t rank;  /* whose file the process writes to */
     bool recorded; /* false, with no descriptors, if the rank is left out or cannot be served */
+    /* System V ids, sent in place of the descriptors where RLIMIT_FSIZE forbids a memfd. */
+    int32_t session_shm, segment_shm; /* -1 otherwise */
 };
 
 enum mprof_id_kind {

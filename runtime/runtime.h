@@ -20,6 +20,7 @@ struct mprof_producer {
     uint64_t mask;
     unsigned char *memory;
     struct mprof_ring *ring; /* NULL until first used */
+    int64_t dropping_since;  /* 0 unless the last record was lost */
 };
 
 struct mprof_thread {
@@ -27,17 +28,20 @@ struct mprof_thread {
     uint32_t id;
     enum mprof_clock_kind clock;
     struct mprof_producer mpi_events, frames;
-    bool refused; /* attaching failed; do not try again */
+    bool refused; /* the process is not recorded; do not try again */
 };
 
 MPROF_EXPORT extern _Thread_local struct mprof_thread mprof_self
     __attribute__((tls_model("initial-exec")));
 
+/* Set by inject/ once the CUDA driver is initialised, so that pmpi/ may ask it about pointers. */
+MPROF_EXPORT extern _Atomic bool mprof_cuda_started;
+
 /* Attaches the process. False, now and later, if it is not under mprof or is not recorded. */
 MPROF_EXPORT bool mprof_attach_process(void);
 MPROF_EXPORT bool mprof_attach_thread(void);
 
-/* Attaches the process and this thread. A thread beyond MPROF_SLOTS is refused, with a warning. */
+/* Attaches the process and this thread. Beyond MPROF_SLOTS threads, counts a loss instead. */
 static inline bool mprof_attach(void)
 {
     return MPROF_LIKELY(mprof_self.slot) || (!mprof_self.refused && mprof_attach_thread());

@@ -1,0 +1,133 @@
+/* Attaching the process, and detaching a forked child. */
+#include "runtime/internal.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct mprof_attachment mprof_attachment;
+_Atomic bool mprof_cuda_started;
+
+static _Atomic enum {
+    UNTRIED,
+    ATTACHED,
+    REFUSED
+} state;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local int lock_depth __attribute__((tls_model("initial-exec")));
+static int holder_errno, holder_cancel_state;
+
+static void detach_child(void);
+
+static void watch_forks(void)
+{
+    pthread_atfork(mprof_lock, mprof_unlock, detach_child);
+}
+
+void mprof_lock(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (lock_depth++ > 0)
+        return;
+    int saved_errno = errno;
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&lock);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &holder_cancel_state);
+    holder_errno = saved_errno;
+}
+
+void mprof_unlock(void)
+{
+    if (--lock_depth > 0)
+        return;
+    int saved_errno = holder_errno;
+    pthread_setcancelstate(holder_cancel_state, NULL);
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+}
+
+/* Not munmap: the child may be inside a wrapper that still holds a pointer into the mapping. */
+static void make_private(void *memory, size_t bytes)
+{
+    (void)mmap(memory, bytes, PROT_READ | PROT_WRITE,
+               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+static void detach_child(void)
+{
+    if (state == ATTACHED)
+        make_private(mprof_attachment.segment, sizeof(struct mprof_segment));
+    state = UNTRIED;
+    mprof_cuda_started = false;
+    mprof_forget_threads();
+    mprof_forget_definitions();
+    mprof_forget_stall();
+    mprof_unlock();
+}
+
+static void describe_process(void)
+{
+    char path[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", path, sizeof(path) - 1);
+    path[length > 0 ? length : 0] = '\0';
+
+    struct mprof_clock_anchor_row anchor = mprof_clock_anchor(mprof_settings()->clock);
+    *mprof_process() = (struct mprof_process_row){
+        .clock_domain = mprof_clock_domain(),
+        .anchor_ticks = anchor.ticks,
+        .anchor_monotonic = anchor.monotonic,
+        .anchor_wall = anchor.wall,
+        .id = mprof_new_id(MPROF_ID_PROCESS),
+        .pid = getpid(),
+        .parent_pid = getppid(),
+        .name = mprof_string(path),
+        .mpi_rank = -1,
+    };
+    atomic_store(&mprof_attachment.segment->ready, 1);
+}
+
+bool mprof_attach_process(void)
+{
+    if (state != UNTRIED)
+        return state == ATTACHED;
+    mprof_lock();
+    if (state == UNTRIED) {
+        bool connected = mprof_connect(&mprof_attachment);
+        if (connected) {
+            atomic_store(&mprof_attachment.segment->rings_used, MPROF_DEFINITION_RING + 1);
+            describe_process();
+        }
+        state = connected ? ATTACHED : REFUSED;
+    }
+    mprof_unlock();
+    return state == ATTACHED;
+}
+
+const struct mprof_settings *mprof_settings(void)
+{
+    return &mprof_attachment.session->settings;
+}
+
+struct mprof_process_row *mprof_process(void)
+{
+    return &mprof_attachment.segment->process;
+}
+
+int64_t mprof_process_now(void)
+{
+    return mprof_clock_read(mprof_settings()->clock);
+}
+
+uint32_t mprof_new_id(enum mprof_id_kind kind)
+{
+    return mprof_session_new_id(mprof_attachment.session, kind);
+}
+
+void mprof_count_loss(enum mprof_loss_kind kind, uint64_t records)
+{
+    atomic_fetch_add_explicit(&mprof_attachment.segment->losses[kind], records,
+                              memory_order_relaxed);
+}
