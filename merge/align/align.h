@@ -1,15 +1,15 @@
 /* Puts every rank's ticks on one axis. docs/clocks.md explains the method.
  *
- * Add all ranks, then all evidence, in any order; solve; then convert. Memory follows the number
- * of ranks, not the amount of evidence. Ranks are ranks in MPI_COMM_WORLD. */
+ * Add all ranks, then all evidence; solve; then convert. No result depends on the order of adding.
+ * Memory follows the number of ranks, not the amount of evidence. Ranks are ranks in
+ * MPI_COMM_WORLD. */
 #ifndef MPROF_MERGE_ALIGN_ALIGN_H
 #define MPROF_MERGE_ALIGN_ALIGN_H
 
 #include "common/error.h"
-#include "common/schema.h"
+#include "merge/align/rank_clock.h"
 
 struct mprof_aligner;
-struct mprof_rank_clock;
 
 /* A rank file's tables; the aligner copies what it needs. */
 struct mprof_align_rank {
@@ -25,6 +25,10 @@ struct mprof_align_rank {
 struct mprof_aligner *mprof_aligner_create(void);
 void mprof_aligner_destroy(struct mprof_aligner *aligner);
 void mprof_aligner_add_rank(struct mprof_aligner *aligner, const struct mprof_align_rank *rank);
+
+/* After the last rank. Equal for ranks that read the same clock; UINT32_MAX for a rank that was
+ * not added. Evidence within a domain tells the fit nothing, and matters only if it is broken. */
+uint32_t mprof_aligner_domain(struct mprof_aligner *aligner, int32_t rank);
 
 /* `before_ticks` on one rank really came before `after_ticks` on another, as a send's start comes
  * before its receive's end. Give only what is certain: no ambiguous match. */
@@ -46,11 +50,5 @@ bool mprof_aligner_solve(struct mprof_aligner *aligner, struct mprof_error *erro
 /* After solving; from any thread. NULL for a rank that was not added. */
 const struct mprof_rank_clock *mprof_aligner_clock(const struct mprof_aligner *aligner,
                                                    int32_t rank);
-struct mprof_clock_row mprof_rank_clock_row(const struct mprof_rank_clock *clock);
-
-/* Nanoseconds since the earliest rank's start. Never decreases as ticks rise, and is never
- * negative. */
-int64_t mprof_rank_clock_ns(const struct mprof_rank_clock *clock, int64_t ticks);
-int64_t mprof_rank_clock_duration_ns(const struct mprof_rank_clock *clock, int64_t ticks);
 
 #endif

@@ -1,0 +1,61 @@
+/* An event that comes too early is moved to the time of its cause, and its domain's time stands
+ * still from there until the fit has caught up. That keeps every order within the domain. It may
+ * break orders that leave the domain, hence the passes; they end because a pin only copies a time
+ * that exists already. */
+#include "merge/align/repair.h"
+
+#include <stdlib.h>
+
+struct new_pins {
+    MPROF_ARRAY(struct mprof_pin) pins;
+};
+
+struct repair_pass {
+    struct mprof_domains *domains;
+    struct new_pins *by_domain;
+    bool found;
+};
+
+static void note_pin(void *context, const struct mprof_event_pair *order)
+{
+    struct repair_pass *pass = context;
+    const struct mprof_event *early = &order->after;
+    const struct mprof_timeline *timeline = &pass->domains->items[early->domain].timeline;
+    /* An event that has been moved before is not counted again. */
+    if (mprof_timeline_time(timeline, early->reading) ==
+        mprof_timeline_fitted(timeline, early->reading))
+        pass->domains->ranks.items[early->rank].row.repairs++;
+    *MPROF_PUSH(&pass->by_domain[early->domain].pins) =
+        (struct mprof_pin){early->reading, mprof_event_time(pass->domains, &order->before)};
+    pass->found = true;
+}
+
+static double largest_move(const struct mprof_timeline *timeline)
+{
+    double largest = 0;
+    MPROF_EACH (pin, &timeline->pins)
+        largest =
+            fmax(largest, (double)(pin->time - mprof_timeline_fitted(timeline, pin->reading)));
+    return largest;
+}
+
+void mprof_repair(struct mprof_domains *domains, struct mprof_evidence *evidence)
+{
+    struct repair_pass pass = {
+        .domains = domains,
+        .by_domain = mprof_allocate(domains->count + 1, sizeof(*pass.by_domain)),
+    };
+    do {
+        pass.found = false;
+        mprof_evidence_visit_broken(evidence, domains, note_pin, &pass);
+        for (size_t d = 0; d < domains->count; d++) {
+            struct new_pins *found = &pass.by_domain[d];
+            mprof_timeline_pin(&domains->items[d].timeline, found->pins.items, found->pins.count);
+            free(found->pins.items);
+            *found = (struct new_pins){0};
+        }
+    } while (pass.found);
+    free(pass.by_domain);
+    MPROF_EACH (domain, domains)
+        domain->error += largest_move(&domain->timeline);
+}
