@@ -103,6 +103,17 @@ size_t mprof_add_cut(struct mprof_text *out, const char *text, size_t width)
     return used + dots;
 }
 
+size_t mprof_add_tail(struct mprof_text *out, const char *text, size_t width)
+{
+    size_t whole = mprof_display_width(text), skipped;
+
+    if (whole <= width || width <= 4)
+        return mprof_add_cut(out, text, width);
+    /* One column more, in case the cut falls inside a wide character. */
+    mprof_text_printf(out, "...%s", fit(text, whole - width + 4, &skipped));
+    return whole - skipped + 3;
+}
+
 size_t mprof_add_words(struct mprof_text *out, const char **text, size_t width)
 {
     size_t used;

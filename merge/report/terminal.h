@@ -32,6 +32,9 @@ size_t mprof_display_width(const char *text);
 /* Adds at most `width` columns of the text, ending in "..." if cut. Returns how many. */
 size_t mprof_add_cut(struct mprof_text *out, const char *text, size_t width);
 
+/* Likewise, but keeps the end. */
+size_t mprof_add_tail(struct mprof_text *out, const char *text, size_t width);
+
 /* Adds the words of `*text` that fit in `width` columns, and advances. Returns how many columns. */
 size_t mprof_add_words(struct mprof_text *out, const char **text, size_t width);
 

@@ -1,0 +1,76 @@
+#include "merge/report/gpu_totals.h"
+
+#include "merge/report/scan.h"
+
+static struct mprof_total_key grouped(struct mprof_total_key key, enum mprof_grouping grouping)
+{
+    if (grouping != MPROF_BY_ALL)
+        key.place = key.variant = 0;
+    if (grouping == MPROF_BY_NAME)
+        key.rank = 0;
+    return key;
+}
+
+static void sum_kernels(struct mprof_job *job, enum mprof_grouping grouping,
+                        struct mprof_totals *totals)
+{
+    struct mprof_scan scan =
+        mprof_scan_fields(job, MPROF_TABLE_KERNELS, "start end rank gpu name kind");
+
+    for (const struct mprof_kernel_row *row; (row = mprof_scan_next(&scan));) {
+        struct mprof_total_key key = {row->rank, row->name, row->gpu, row->kind, 0};
+        mprof_totals_add(totals, grouped(key, grouping), 1, row->end - row->start);
+    }
+    mprof_scan_close(&scan);
+}
+
+static void sum_copies(struct mprof_job *job, enum mprof_grouping grouping,
+                       struct mprof_totals *totals)
+{
+    struct mprof_scan scan = mprof_scan_fields(
+        job, MPROF_TABLE_COPIES, "start end bytes rank gpu kind source_memory destination_memory");
+
+    for (const struct mprof_copy_row *row; (row = mprof_scan_next(&scan));) {
+        struct mprof_total_key key = {
+            row->rank, 0, row->gpu, row->kind,
+            MPROF_MEMORY_PAIR(row->source_memory, row->destination_memory)};
+        mprof_totals_add(totals, grouped(key, grouping), 1, row->end - row->start)->bytes +=
+            row->bytes;
+    }
+    mprof_scan_close(&scan);
+}
+
+static void sum_calls(struct mprof_job *job, enum mprof_grouping grouping,
+                      struct mprof_totals *totals)
+{
+    struct mprof_scan scan =
+        mprof_scan_fields(job, MPROF_TABLE_CUDA_CALLS, "start end between calls rank name kind");
+
+    for (const struct mprof_cuda_call_row *row; (row = mprof_scan_next(&scan));) {
+        struct mprof_total_key key = {.rank = row->rank, .name = row->name, .kind = row->kind};
+        mprof_totals_add(totals, grouped(key, grouping), row->calls,
+                         row->end - row->start - row->between);
+    }
+    mprof_scan_close(&scan);
+}
+
+void mprof_sum_gpu_table(struct mprof_job *job, enum mprof_table table,
+                         enum mprof_grouping grouping, struct mprof_totals *totals)
+{
+    if (table == MPROF_TABLE_KERNELS)
+        sum_kernels(job, grouping, totals);
+    else if (table == MPROF_TABLE_COPIES)
+        sum_copies(job, grouping, totals);
+    else
+        sum_calls(job, grouping, totals);
+
+    MPROF_EACH (row, &job->unstored) {
+        if (row->table != table)
+            continue;
+        struct mprof_total_key key = {row->rank, row->name, row->gpu, row->kind, 0};
+        struct mprof_total *total =
+            mprof_totals_add(totals, grouped(key, grouping), row->calls, row->time);
+        total->bytes += row->bytes;
+        total->extra[MPROF_UNSTORED_CALLS] += (int64_t)row->calls;
+    }
+}

@@ -1,0 +1,69 @@
+/* The `gpus` report. */
+#include "merge/report/gpu_time.h"
+#include "merge/report/names.h"
+#include "merge/report/registry.h"
+
+#include <stdlib.h>
+
+static void write_gpu(const struct mprof_job *job, const struct mprof_gpu_row *gpu,
+                      const struct mprof_gpu_time *time, struct mprof_sink *sink)
+{
+    struct mprof_rank_set ranks = mprof_ranks_of_gpu(job, gpu->id);
+    struct mprof_text list = {0};
+    int64_t run_ns = job->end_ns - job->start_ns;
+
+    mprof_add_rank_list(&list, &ranks);
+    const struct mprof_cell cells[] = {
+        MPROF_TEXT(mprof_job_string(job, gpu->host)),
+        mprof_gpu_cell(job, gpu->id),
+        MPROF_TEXT(mprof_job_string(job, gpu->uuid)),
+        MPROF_TEXT(mprof_text_string(&list)),
+        MPROF_INTEGER(time->busy_ns),
+        MPROF_INTEGER(time->kernel_ns),
+        MPROF_INTEGER(time->work_ns[MPROF_WORK_MEMCPY]),
+        MPROF_NUMBER(mprof_percent(time->busy_ns, run_ns)),
+        MPROF_INTEGER(run_ns > time->busy_ns ? run_ns - time->busy_ns : 0),
+        MPROF_INTEGER(time->work_ns[MPROF_WORK_COMPUTE]),
+        MPROF_INTEGER(time->work_ns[MPROF_WORK_NCCL]),
+        MPROF_INTEGER(time->work_ns[MPROF_WORK_MEMSET]),
+        MPROF_TEXT(mprof_job_string(job, gpu->model)),
+        MPROF_TEXT(mprof_job_string(job, gpu->pci_address)),
+    };
+    sink->row(sink, cells);
+    free(ranks.items);
+    free(list.data);
+}
+
+static bool write_gpus(struct mprof_job *job, struct mprof_sink *sink, struct mprof_error *error)
+{
+    static const struct mprof_report_column columns[] = {
+        {"host", MPROF_CELL_TEXT},
+        {"gpu", MPROF_CELL_INTEGER},
+        {"uuid", MPROF_CELL_TEXT},
+        {"ranks", MPROF_CELL_TEXT},
+        {"busy_ns", MPROF_CELL_NANOSECONDS},
+        {"kernel_ns", MPROF_CELL_NANOSECONDS},
+        {"memcpy_ns", MPROF_CELL_NANOSECONDS},
+        {"busy_percent", MPROF_CELL_PERCENT},
+        {"idle_ns", MPROF_CELL_NANOSECONDS},
+        {"compute_ns", MPROF_CELL_NANOSECONDS},
+        {"nccl_ns", MPROF_CELL_NANOSECONDS},
+        {"memset_ns", MPROF_CELL_NANOSECONDS},
+        {"model", MPROF_CELL_TEXT},
+        {"pci_address", MPROF_CELL_TEXT},
+    };
+    struct mprof_gpu_time *times = mprof_gpu_times(job, error);
+
+    if (!times)
+        return false;
+    size_t *order = mprof_gpus_by_place(job);
+    sink->begin(sink, columns, MPROF_COUNT(columns));
+    for (size_t i = 0; i < job->gpus.count; i++)
+        write_gpu(job, &job->gpus.items[order[i]], &times[order[i]], sink);
+    free(order);
+    free(times);
+    return true;
+}
+
+const struct mprof_report mprof_gpus_report = {"gpus", "each physical GPU's ranks and busy time",
+                                               write_gpus};

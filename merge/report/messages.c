@@ -1,0 +1,121 @@
+/* The reports on who talks to whom: `messages`, `matrix` and `communicators`. */
+#include "merge/report/names.h"
+#include "merge/report/registry.h"
+#include "merge/report/scan.h"
+#include "merge/report/totals.h"
+#include "merge/report/units.h"
+
+#include <stdlib.h>
+
+static bool write_messages(struct mprof_job *job, struct mprof_sink *sink,
+                           struct mprof_error *error)
+{
+    static const struct mprof_report_column columns[] = {
+        {"src", MPROF_CELL_INTEGER},       {"dst", MPROF_CELL_INTEGER},
+        {"tag", MPROF_CELL_INTEGER},       {"bytes", MPROF_CELL_BYTES},
+        {"send_ns", MPROF_CELL_INSTANT},   {"recv_ns", MPROF_CELL_INSTANT},
+        {"comm", MPROF_CELL_INTEGER},      {"ambiguous", MPROF_CELL_INTEGER},
+        {"on_device", MPROF_CELL_INTEGER},
+    };
+    struct mprof_scan scan =
+        mprof_scan_fields(job, MPROF_TABLE_MESSAGES, "src dst tag bytes send recv comm flags");
+
+    sink->begin(sink, columns, MPROF_COUNT(columns));
+    for (const struct mprof_message_row *message; (message = mprof_scan_next(&scan));) {
+        const struct mprof_cell cells[] = {
+            MPROF_INTEGER(message->src),
+            MPROF_INTEGER(message->dst),
+            MPROF_INTEGER(message->tag),
+            MPROF_INTEGER(message->bytes),
+            MPROF_INTEGER(message->send),
+            MPROF_INTEGER(message->recv),
+            MPROF_INTEGER(message->comm),
+            MPROF_INTEGER((message->flags & MPROF_MESSAGE_AMBIGUOUS) != 0),
+            MPROF_INTEGER((message->flags & MPROF_MESSAGE_DEVICE) != 0),
+        };
+        sink->row(sink, cells);
+    }
+    return mprof_scan_finish(&scan, error);
+}
+
+/* A receiver at a time, since all pairs of a large job would not fit in memory. */
+static bool write_matrix(struct mprof_job *job, struct mprof_sink *sink, struct mprof_error *error)
+{
+    static const struct mprof_report_column columns[] = {
+        {"src", MPROF_CELL_INTEGER},
+        {"dst", MPROF_CELL_INTEGER},
+        {"messages", MPROF_CELL_INTEGER},
+        {"bytes", MPROF_CELL_BYTES},
+    };
+    struct mprof_scan scan = mprof_scan_fields(job, MPROF_TABLE_MESSAGES, "src bytes");
+
+    sink->begin(sink, columns, MPROF_COUNT(columns));
+    MPROF_EACH (receiver, &job->ranks) {
+        struct mprof_totals senders = {0};
+
+        mprof_scan_rank(&scan, receiver->rank);
+        for (const struct mprof_message_row *message; (message = mprof_scan_next(&scan));) {
+            struct mprof_total_key key = {.rank = message->src};
+            mprof_totals_add(&senders, key, 1, 0)->bytes += message->bytes;
+        }
+        mprof_totals_sort_by_key(&senders);
+        MPROF_EACH (sender, &senders) {
+            const struct mprof_cell cells[] = {
+                MPROF_INTEGER(sender->key.rank),
+                MPROF_INTEGER(receiver->rank),
+                MPROF_INTEGER(sender->calls),
+                MPROF_INTEGER(sender->bytes),
+            };
+            sink->row(sink, cells);
+        }
+        mprof_totals_free(&senders);
+    }
+    return mprof_scan_finish(&scan, error);
+}
+
+static const char *comm_kind_name(unsigned kind)
+{
+    static const char *const names[] = {
+        [MPROF_COMM_WORLD] = "world", [MPROF_COMM_INTRA] = "intra",
+        [MPROF_COMM_INTER] = "inter", [MPROF_COMM_WINDOW] = "window",
+        [MPROF_COMM_FILE] = "file",   [MPROF_COMM_CHANNEL] = "channel",
+    };
+    return kind < MPROF_COUNT(names) ? names[kind] : "unknown";
+}
+
+static bool write_communicators(struct mprof_job *job, struct mprof_sink *sink,
+                                struct mprof_error *error)
+{
+    static const struct mprof_report_column columns[] = {
+        {"comm", MPROF_CELL_INTEGER}, {"name", MPROF_CELL_TEXT},      {"kind", MPROF_CELL_TEXT},
+        {"size", MPROF_CELL_INTEGER}, {"parent", MPROF_CELL_INTEGER}, {"ranks", MPROF_CELL_TEXT},
+    };
+
+    sink->begin(sink, columns, MPROF_COUNT(columns));
+    MPROF_EACH (comm, &job->comms) {
+        struct mprof_rank_set members = {0};
+        struct mprof_text list = {0};
+
+        members.items = mprof_job_comm_members(job, comm->id, &members.count);
+        mprof_add_rank_list(&list, &members);
+        const struct mprof_cell cells[] = {
+            MPROF_INTEGER(comm->id),
+            MPROF_TEXT(mprof_job_string(job, comm->name)),
+            MPROF_TEXT(comm_kind_name(comm->kind)),
+            MPROF_INTEGER(comm->size),
+            MPROF_INTEGER_IF(comm->parent, comm->parent),
+            MPROF_TEXT(mprof_text_string(&list)),
+        };
+        sink->row(sink, cells);
+        free(members.items);
+        free(list.data);
+    }
+    return mprof_job_check(job, error);
+}
+
+const struct mprof_report mprof_messages_report = {"messages", "every matched message",
+                                                   write_messages};
+const struct mprof_report mprof_matrix_report = {
+    "matrix", "messages and bytes by sender and receiver", write_matrix};
+const struct mprof_report mprof_communicators_report = {
+    "communicators", "each communicator, window and file, with its ranks", write_communicators};

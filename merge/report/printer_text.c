@@ -1,0 +1,277 @@
+/* Aligned columns for people. The first rows are held back to choose the widths. */
+#include "merge/report/escape.h"
+#include "merge/report/printer.h"
+#include "merge/report/terminal.h"
+#include "merge/report/units.h"
+#include "merge/report/warnings.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    SAMPLE_ROWS = 2000,
+    GUTTER = 2,
+    NARROWEST_TEXT = 20,
+    WIDEST_PADDING = 60, /* with no width to fit: longer texts stick out */
+};
+
+struct column {
+    char *heading;
+    size_t width;
+    bool is_text, is_path, wraps, has_values, hidden;
+    const char *rest; /* what is left to print of the current cell */
+};
+
+struct text_printer {
+    struct mprof_printer printer;
+    struct mprof_terminal terminal;
+    MPROF_ARRAY(struct column) columns;
+    struct mprof_text held; /* cells, each ended by NUL */
+    size_t held_rows;
+    bool laid_out;
+};
+
+/* Values show their own unit, so `time_ns` is headed `time`. */
+static char *heading_of(const char *name)
+{
+    size_t length = strlen(name);
+    bool in_ns = length > 3 && !strcmp(name + length - 3, "_ns");
+    return mprof_format("%.*s", (int)(in_ns ? length - 3 : length), name);
+}
+
+static void begin(struct mprof_sink *sink, const struct mprof_report_column *columns, size_t count)
+{
+    struct text_printer *table = (struct text_printer *)sink;
+
+    table->printer.columns = columns;
+    table->printer.column_count = count;
+    for (size_t i = 0; i < count; i++) {
+        struct column *column = MPROF_PUSH(&table->columns);
+        column->heading = heading_of(columns[i].name);
+        column->width = strlen(column->heading);
+        column->is_text = mprof_cell_is_text(columns[i].type);
+        column->is_path = columns[i].type == MPROF_CELL_PATH;
+        column->wraps = columns[i].type == MPROF_CELL_PROSE;
+    }
+}
+
+static void add_value(struct mprof_text *out, enum mprof_cell_type type,
+                      const struct mprof_cell *cell)
+{
+    switch (type) {
+    case MPROF_CELL_TEXT:
+    case MPROF_CELL_PROSE:
+    case MPROF_CELL_PATH:
+        mprof_escape_terminal(out, cell->text);
+        break;
+    case MPROF_CELL_INTEGER:
+        mprof_text_add_integer(out, cell->integer);
+        break;
+    case MPROF_CELL_NANOSECONDS:
+        mprof_text_add(out, mprof_show_duration(cell->integer).text);
+        break;
+    case MPROF_CELL_INSTANT:
+        mprof_text_add(out, mprof_show_instant(cell->integer).text);
+        break;
+    case MPROF_CELL_BYTES:
+        mprof_text_add(out, mprof_show_bytes(cell->integer).text);
+        break;
+    case MPROF_CELL_PERCENT:
+        if (isfinite(cell->real))
+            mprof_text_add(out, mprof_show_percent(cell->real).text);
+        break;
+    case MPROF_CELL_REAL:
+        if (isfinite(cell->real))
+            mprof_text_printf(out, "%.3f", cell->real);
+        break;
+    }
+}
+
+static size_t total_width(const struct text_printer *table, size_t widest_text)
+{
+    size_t total = 0;
+
+    MPROF_EACH (column, &table->columns) {
+        bool cut = column->is_text && column->width > widest_text;
+        if (!column->hidden)
+            total += (total ? GUTTER : 0) + (cut ? widest_text : column->width);
+    }
+    return total;
+}
+
+/* Reports put their less important columns last. The widest text says what a row is about. */
+static bool hide_a_column(struct text_printer *table)
+{
+    struct column *subject = NULL, *last = NULL;
+
+    MPROF_EACH (column, &table->columns) {
+        if (column->is_text && !column->hidden && (!subject || column->width > subject->width))
+            subject = column;
+    }
+    MPROF_EACH (column, &table->columns) {
+        if (!column->hidden && column != subject)
+            last = column;
+    }
+    if (last)
+        last->hidden = true;
+    return last;
+}
+
+static void choose_widths(struct text_printer *table, bool all_rows_seen)
+{
+    size_t room = table->terminal.width, widest_text = room ? room : WIDEST_PADDING;
+
+    MPROF_EACH (column, &table->columns) {
+        column->has_values |= !all_rows_seen || !table->held_rows;
+        column->hidden = !column->has_values;
+        if (!all_rows_seen)
+            column->width += column->is_text ? 8 : 1; /* room for later rows */
+    }
+    while (room && total_width(table, NARROWEST_TEXT) > room && hide_a_column(table))
+        continue;
+    while (room && total_width(table, widest_text) > room && widest_text > NARROWEST_TEXT)
+        widest_text--;
+    MPROF_EACH (column, &table->columns) {
+        if (column->is_text && column->width > widest_text)
+            column->width = widest_text;
+    }
+}
+
+/* Adds one line of the cell. Returns how many spaces are due after it. */
+static size_t add_cell_line(struct text_printer *table, struct column *column)
+{
+    struct mprof_text *out = &table->printer.out;
+    size_t used;
+
+    if (column->wraps && table->terminal.width) {
+        used = mprof_add_words(out, &column->rest, column->width);
+    } else if (column->is_text) {
+        size_t room = table->terminal.width ? column->width : SIZE_MAX;
+        used = (column->is_path ? mprof_add_tail : mprof_add_cut)(out, column->rest, room);
+        column->rest = "";
+    } else {
+        used = strlen(column->rest);
+        mprof_text_add_spaces(out, used < column->width ? column->width - used : 0);
+        mprof_text_add(out, column->rest);
+        column->rest = "";
+        return 0;
+    }
+    return used < column->width ? column->width - used : 0;
+}
+
+static void add_lines_of_row(struct text_printer *table)
+{
+    struct mprof_text *out = &table->printer.out;
+
+    for (bool more = true; more;) {
+        size_t start = out->length;
+        more = false;
+        MPROF_EACH (column, &table->columns) {
+            if (column->hidden)
+                continue;
+            mprof_text_add_spaces(out, add_cell_line(table, column) + GUTTER);
+            more |= *column->rest != '\0';
+        }
+        while (out->length > start && out->data[out->length - 1] == ' ')
+            out->length--;
+        mprof_text_add_char(out, '\n');
+    }
+}
+
+static void lay_out(struct text_printer *table, bool all_rows_seen)
+{
+    choose_widths(table, all_rows_seen);
+    MPROF_EACH (column, &table->columns)
+        column->rest = column->heading;
+    mprof_text_add(&table->printer.out, mprof_style(&table->terminal, MPROF_STYLE_HEADING));
+    add_lines_of_row(table);
+    mprof_text_add(&table->printer.out, mprof_style(&table->terminal, MPROF_STYLE_PLAIN));
+    table->laid_out = true;
+}
+
+static void print_held_rows(struct text_printer *table)
+{
+    for (const char *cell = table->held.data; table->held_rows; table->held_rows--) {
+        MPROF_EACH (column, &table->columns) {
+            column->rest = cell;
+            cell += strlen(cell) + 1;
+        }
+        add_lines_of_row(table);
+        mprof_printer_end_row(&table->printer);
+    }
+    table->held.length = 0;
+}
+
+static void measure(struct column *column, const char *cell)
+{
+    size_t width = mprof_display_width(cell);
+
+    column->has_values |= width > 0;
+    if (width > column->width)
+        column->width = width;
+}
+
+static void add_row(struct mprof_sink *sink, const struct mprof_cell *cells)
+{
+    struct text_printer *table = (struct text_printer *)sink;
+
+    for (size_t i = 0; i < table->columns.count; i++) {
+        size_t start = table->held.length;
+        if (!cells[i].absent)
+            add_value(&table->held, table->printer.columns[i].type, &cells[i]);
+        mprof_text_add_char(&table->held, '\0');
+        if (!table->laid_out)
+            measure(&table->columns.items[i], table->held.data + start);
+    }
+    if (++table->held_rows == SAMPLE_ROWS)
+        lay_out(table, false);
+    if (table->laid_out)
+        print_held_rows(table);
+}
+
+static void name_hidden_columns(struct text_printer *table)
+{
+    struct mprof_text names = {0};
+
+    MPROF_EACH (column, &table->columns) {
+        if (column->hidden && column->has_values)
+            mprof_text_printf(&names, "%s%s", names.length ? ", " : "No room for ",
+                              column->heading);
+    }
+    if (names.length) {
+        mprof_text_add(&names, ": pipe to less -S, or use --format csv.");
+        mprof_text_add(&table->printer.out, mprof_style(&table->terminal, MPROF_STYLE_FAINT));
+        mprof_add_paragraph(&table->printer.out, mprof_text_string(&names), 0,
+                            table->terminal.width);
+        mprof_text_add(&table->printer.out, mprof_style(&table->terminal, MPROF_STYLE_PLAIN));
+    }
+    free(names.data);
+}
+
+static void end(struct mprof_printer *printer, const struct mprof_lines *warnings)
+{
+    struct text_printer *table = (struct text_printer *)printer;
+
+    if (!table->laid_out)
+        lay_out(table, true);
+    print_held_rows(table);
+    name_hidden_columns(table);
+    if (warnings->count)
+        mprof_text_add_char(&printer->out, '\n');
+    mprof_add_warnings(&printer->out, warnings, &table->terminal);
+
+    MPROF_EACH (column, &table->columns)
+        free(column->heading);
+    free(table->columns.items);
+    free(table->held.data);
+}
+
+struct mprof_printer *mprof_text_printer_create(FILE *stream)
+{
+    struct text_printer *table = mprof_allocate(1, sizeof(*table));
+
+    table->printer.sink = (struct mprof_sink){.begin = begin, .row = add_row};
+    table->printer.end = end;
+    table->terminal = mprof_terminal_of(stream);
+    return &table->printer;
+}

@@ -1,0 +1,20 @@
+/* The reports that --report can name. docs/reports.md describes their columns. */
+#ifndef MPROF_MERGE_REPORT_REGISTRY_H
+#define MPROF_MERGE_REPORT_REGISTRY_H
+
+#include "merge/report/table.h"
+
+/* In the order of --list-reports, ended by NULL. */
+extern const struct mprof_report *const mprof_reports[];
+
+/* NULL if there is none. */
+const struct mprof_report *mprof_report_named(const char *name);
+
+extern const struct mprof_report mprof_ranks_report;
+extern const struct mprof_report mprof_mpi_report, mprof_mpi_trace_report, mprof_sites_report,
+    mprof_communicators_report;
+extern const struct mprof_report mprof_messages_report, mprof_matrix_report, mprof_sizes_report;
+extern const struct mprof_report mprof_kernels_report, mprof_copies_report, mprof_cuda_calls_report;
+extern const struct mprof_report mprof_gpus_report, mprof_gpu_trace_report;
+
+#endif

@@ -1,0 +1,77 @@
+#include "merge/report/totals.h"
+
+#include <stdlib.h>
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+struct mprof_total *mprof_totals_at(struct mprof_totals *totals, struct mprof_total_key key)
+{
+    if (!totals->count)
+        totals->places = (struct mprof_map)MPROF_MAP(struct mprof_total_key, size_t);
+    size_t *place = mprof_must(mprof_map_put(&totals->places, &key));
+    if (!*place) {
+        *MPROF_PUSH(totals) = (struct mprof_total){.key = key, .min_ns = INT64_MAX, .max_ns = -1};
+        *place = totals->count;
+    }
+    return &totals->items[*place - 1];
+}
+
+struct mprof_total *mprof_totals_add(struct mprof_totals *totals, struct mprof_total_key key,
+                                     uint64_t calls, int64_t time_ns)
+{
+    struct mprof_total *total = mprof_totals_at(totals, key);
+
+    total->calls += calls;
+    total->time_ns += time_ns;
+    if (calls == 1 && time_ns < total->min_ns)
+        total->min_ns = time_ns;
+    if (calls == 1 && time_ns > total->max_ns)
+        total->max_ns = time_ns;
+    return total;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct mprof_total_key *a = left, *b = right;
+    const int orders[] = {COMPARE(a->rank, b->rank), COMPARE(a->name, b->name),
+                          COMPARE(a->place, b->place), COMPARE(a->kind, b->kind)};
+
+    for (size_t i = 0; i < MPROF_COUNT(orders); i++) {
+        if (orders[i])
+            return orders[i];
+    }
+    return COMPARE(a->variant, b->variant);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct mprof_total *a = left, *b = right;
+
+    if (a->key.rank == b->key.rank && a->time_ns != b->time_ns)
+        return COMPARE(b->time_ns, a->time_ns);
+    return compare_keys(a, b);
+}
+
+static void sort(struct mprof_totals *totals, int (*compare)(const void *, const void *))
+{
+    mprof_map_free(&totals->places);
+    if (totals->count)
+        qsort(totals->items, totals->count, sizeof(*totals->items), compare);
+}
+
+void mprof_totals_sort_by_key(struct mprof_totals *totals)
+{
+    sort(totals, compare_keys);
+}
+
+void mprof_totals_sort_by_time(struct mprof_totals *totals)
+{
+    sort(totals, compare_times);
+}
+
+void mprof_totals_free(struct mprof_totals *totals)
+{
+    mprof_map_free(&totals->places);
+    free(totals->items);
+    *totals = (struct mprof_totals){0};
+}

@@ -1,0 +1,20 @@
+/* What a reader must know before trusting any report of a job: ranks that are missing or did not
+ * end normally, losses, time that was not recorded, unmatched messages, filters and notes. */
+#ifndef MPROF_MERGE_REPORT_WARNINGS_H
+#define MPROF_MERGE_REPORT_WARNINGS_H
+
+#include "merge/job/job.h"
+#include "merge/report/terminal.h"
+
+/* Appends a sentence for each, not yet escaped. Ranks with the same trouble share one. */
+bool mprof_job_warnings(struct mprof_job *job, struct mprof_lines *warnings,
+                        struct mprof_error *error);
+
+/* Summed over the ranks. */
+struct mprof_unmatched_row mprof_job_unmatched(const struct mprof_job *job);
+
+/* As paragraphs that start with "warning:". */
+void mprof_add_warnings(struct mprof_text *out, const struct mprof_lines *warnings,
+                        const struct mprof_terminal *terminal);
+
+#endif
