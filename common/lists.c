@@ -160,14 +160,14 @@ bool mprof_device_list_resolve(const char *list, const struct mprof_device_ident
 {
     char entry[MPROF_LIST_ENTRY_BYTES];
     while (mprof_list_next(&list, entry)) {
-        const char *found = NULL;
+        const struct mprof_device_identity *found = NULL;
         for (size_t i = 0; i < count; i++) {
             if (!selects(entry, &devices[i]))
                 continue;
-            if (found && is_uuid_prefix(entry) && strcasecmp(found, devices[i].uuid) != 0)
+            if (found && is_uuid_prefix(entry) && strcasecmp(found->uuid, devices[i].uuid) != 0)
                 return MPROF_FAIL(error, "'%s' is ambiguous: it starts both %s and %s", entry,
-                                  found, devices[i].uuid);
-            found = devices[i].uuid;
+                                  found->uuid, devices[i].uuid);
+            found = &devices[i];
         }
         if (!found && must_match)
             return MPROF_FAIL(error, "'%s' matches no GPU", entry);

@@ -82,7 +82,8 @@ static bool grow(struct mprof_map *map)
                    entry_bytes(map));
     }
     free(map->entries);
-    *map = larger;
+    map->entries = larger.entries;
+    map->capacity = larger.capacity;
     return true;
 }
 

@@ -24,6 +24,9 @@
         CHECK_THAT(got_ == wanted_, "%s is %lld, not %lld", #actual, got_, wanted_); \
     } while (0)
 
+#define CHECK_TEXT(actual, expected) \
+    CHECK_THAT(strcmp(actual, expected) == 0, "\"%s\" is not \"%s\"", actual, expected)
+
 #define CHECK_CONTAINS(text, part) \
     CHECK_THAT(strstr(text, part), "\"%s\" does not contain \"%s\"", text, part)
 

@@ -1,0 +1,2 @@
+mprof_unit_test(sorter mprof_merge)
+mprof_unit_test(workers mprof_merge)
