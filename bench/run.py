@@ -1,0 +1,45 @@
+#!/usr/bin/env python3
+"""Runs the benchmarks side by side with their peers, and prints a table of medians.
+
+Needs a build in BUILD_DIR (default: build), an idle machine, and Debian's libopenmpi-dev, eztrace,
+otf2-tools and hpcc.
+"""
+
+import argparse
+import shutil
+
+import overhead
+from measure import HEADER
+
+BENCHMARKS = {
+    "cheap-call": (overhead.cheap_call, ["eztrace"]),
+    "memory": (overhead.memory, []),
+    "ping-pong": (overhead.ping_pong, ["eztrace"]),
+    "hpcc": (overhead.hpcc, ["eztrace", "hpcc"]),
+    "empty": (overhead.empty_program, []),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME",
+                        help=f"of {', '.join(BENCHMARKS)}; default all")
+    parser.add_argument("--rounds", type=int, default=7)
+    options = parser.parse_args()
+    for name in options.names:
+        if name not in BENCHMARKS:
+            parser.error(f"no benchmark is named {name}")
+
+    print(HEADER)
+    for name in options.names or BENCHMARKS:
+        benchmark, needs = BENCHMARKS[name]
+        missing = [program for program in needs if not shutil.which(program)]
+        if missing:
+            print(f"| {name} | skipped | | needs {', '.join(missing)} |")
+            continue
+        for result in benchmark(options.rounds):
+            print(result.row(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

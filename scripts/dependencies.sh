@@ -1,0 +1,113 @@
+# shellcheck shell=bash
+# Installs what is missing, on Debian or Ubuntu, and builds. Sourced by the other scripts.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+say() {
+    printf '%s\n' "$*" >&2
+}
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+has_header() {
+    printf '#include <%s>\n' "$1" | "${CC:-cc}" -E - >/dev/null 2>&1
+}
+
+is_installed() {
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif [[ -t 0 ]]; then
+        sudo "$@"
+    else
+        sudo -n "$@"
+    fi
+}
+
+# Fails soon when offline, or without the right to install.
+apt_install() {
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Acquire::Retries=0
+        -o Acquire::http::Timeout=15 -o DPkg::Lock::Timeout=120)
+    if ! has apt-get || ! { ((EUID == 0)) || has sudo; }; then
+        return 1
+    fi
+    as_root "${apt[@]}" update >/dev/null 2>&1
+    as_root "${apt[@]}" -o Acquire::Retries=2 install -y --no-install-recommends "$@" >/dev/null
+}
+
+require_packages() {
+    (($#)) || return 0
+    say "Installing $*"
+    apt_install "$@" || {
+        say "Cannot install what is needed. As root, run: apt-get install $*"
+        return 1
+    }
+}
+
+# Goes on without them, unless STRICT_DEPENDENCIES is set.
+want_packages() {
+    local package missing=()
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    if [[ ${STRICT_DEPENDENCIES:-} ]]; then
+        require_packages "${missing[@]}"
+    elif ((${#missing[@]})); then
+        say "Installing the optional ${missing[*]}"
+        apt_install "${missing[@]}" 2>/dev/null || say "That failed; going on without them."
+    fi
+}
+
+# By what works, not by package: on a cluster these come from modules.
+install_build_dependencies() {
+    local missing=()
+    has_header stdio.h || missing+=(gcc libc6-dev)
+    has c++ || missing+=(g++)
+    has make || missing+=(make)
+    has cmake || missing+=(cmake)
+    python3 -c 'import dataclasses' 2>/dev/null || missing+=(python3)
+    has_header zlib.h || missing+=(zlib1g-dev)
+    has h5cc || has h5pcc || has_header hdf5.h || has_header hdf5/serial/hdf5.h ||
+        missing+=(libhdf5-dev)
+    { has mpicc && has mpiexec; } || missing+=(libopenmpi-dev openmpi-bin)
+    require_packages "${missing[@]}"
+    want_packages libisal-dev libdw-dev libotf2-trace-dev
+}
+
+# Prints the first Python that can run the tests.
+test_python() {
+    local python
+    for python in /usr/bin/python3 python3; do
+        if "$python" -c 'import h5py, pytest' 2>/dev/null; then
+            command -v "$python"
+            return
+        fi
+    done
+    return 1
+}
+
+install_test_dependencies() {
+    install_build_dependencies
+    test_python >/dev/null || require_packages python3-pytest python3-h5py
+    want_packages libopenmpi-dev openmpi-bin libmpich-dev mpich gfortran python3-mpi4py \
+        hdf5-tools lammps lammps-examples hpcc git
+}
+
+# build FOLDER [CMAKE OPTION...]: quiet, but for what was left out and any failure.
+build() {
+    local folder=$1 log=$1/build.log
+    shift
+    mkdir -p "$folder"
+    say "Building in $folder"
+    if ! { cmake -S "$root" -B "$folder" "$@" && cmake --build "$folder" -j "$(nproc)"; } \
+        >"$log" 2>&1; then
+        tail -n 60 "$log" >&2
+        return 1
+    fi
+    grep WITHOUT "$log" | sort -u >&2 || true
+}

@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Checks layout, lint and types of the given files, or of all. Needs a finished build in
+# BUILD_DIR, for its compile commands and generated headers.
+set -euo pipefail
+# shellcheck source=scripts/dependencies.sh
+source "$(dirname "$0")/dependencies.sh"
+
+want_packages clang-format clang-tidy shellcheck python3-flake8 python3-mypy libopenmpi-dev git
+build_dir=$(realpath -m "${BUILD_DIR:-$root/build}")
+cd "$root"
+if (($#)); then
+    files=("$@")
+else
+    mapfile -t files < <(git ls-files --cached --others --exclude-standard)
+fi
+
+matching() {
+    printf '%s\n' "${files[@]}" | grep -E "$1" || true
+}
+
+# Programs that tests compile with mpicc have no compile command, and borrow a neighbour's.
+tidy=(clang-tidy -p "$build_dir" --quiet)
+for folder in $(mpicc.openmpi --showme:incdirs); do
+    tidy+=("--extra-arg=-idirafter$folder")
+done
+
+status=0
+matching '\.(c|h|cu|cpp)$' | xargs -r clang-format --dry-run -Werror || status=1
+matching '\.sh$|^\.ci/run$|\.bash$' | xargs -r shellcheck -x || status=1
+matching '\.py$' | xargs -r /usr/bin/python3 -m flake8 || status=1
+matching '\.py$' | { grep -v '^tests/' || true; } |
+    xargs -r /usr/bin/python3 -m mypy --cache-dir "$build_dir/mypy" || status=1
+matching '\.c$' | xargs -r -n 4 -P "$(nproc)" "${tidy[@]}" 2>&1 |
+    { grep -v ' generated\.$' || true; } || status=1
+exit "$status"
