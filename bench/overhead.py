@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 
 from measure import BUILD, MPROF, ROOT, Figures, Result, interleaved, run
 
-TOOLS = {"plain": [], "mprof": [MPROF], "eztrace": ["eztrace", "-t", "openmpi"]}
+TOOLS: dict[str, list[str]] = {
+    "plain": [], "mprof": [MPROF], "eztrace": ["eztrace", "-t", "openmpi"]}
 CHEAP_CALLS = 5_000_000
 ROUND_TRIPS = 500_000
 HPCC_INPUT = pathlib.Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")

@@ -7,11 +7,13 @@ otf2-tools and hpcc.
 
 import argparse
 import shutil
+from collections.abc import Callable, Iterator
 
 import overhead
-from measure import HEADER
+from measure import HEADER, Result
 
-BENCHMARKS = {
+# Each with the programs that it needs.
+BENCHMARKS: dict[str, tuple[Callable[[int], Iterator[Result]], list[str]]] = {
     "cheap-call": (overhead.cheap_call, ["eztrace"]),
     "memory": (overhead.memory, []),
     "ping-pong": (overhead.ping_pong, ["eztrace"]),
