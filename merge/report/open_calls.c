@@ -25,16 +25,16 @@ struct mprof_open_operations mprof_open_operations_of(const struct mprof_job *jo
     return (struct mprof_open_operations){end > first ? rows + first : NULL, end - first};
 }
 
-/* The requests that `call` waits for or, with `call` NULL, the other pending ones. */
+/* `roles` has a bit for each role wanted. With a `call`, only its thread's requests are. */
 static void add_requests(struct mprof_text *out, const struct mprof_job *job,
-                         struct mprof_open_operations open,
+                         struct mprof_open_operations open, unsigned roles,
                          const struct mprof_open_operation_row *call)
 {
     size_t count = 0;
 
     MPROF_EACH (request, &open) {
-        bool wanted = call ? request->role == MPROF_OPEN_AWAITED && request->thread == call->thread
-                           : request->role == MPROF_OPEN_PENDING;
+        bool wanted = request->role <= MPROF_OPEN_PENDING && roles & 1U << request->role &&
+                      (!call || request->thread == call->thread);
         if (!wanted || count++ >= REQUESTS_NAMED)
             continue;
         mprof_text_add(out, count > 1 ? ", " : call ? " for " : "");
@@ -56,7 +56,7 @@ void mprof_add_open_calls(struct mprof_text *out, const struct mprof_job *job,
             continue;
         mprof_text_add(out, added++ ? "; " : "");
         mprof_add_operation(out, job, call);
-        add_requests(out, job, open, call);
+        add_requests(out, job, open, 1U << MPROF_OPEN_AWAITED, call);
         if (mprof_job_site(job, call->site)) {
             mprof_text_add(out, " at ");
             mprof_add_site(out, job, call->site);
@@ -70,5 +70,11 @@ void mprof_add_open_calls(struct mprof_text *out, const struct mprof_job *job,
 void mprof_add_pending_requests(struct mprof_text *out, const struct mprof_job *job,
                                 struct mprof_open_operations open)
 {
-    add_requests(out, job, open, NULL);
+    add_requests(out, job, open, 1U << MPROF_OPEN_PENDING, NULL);
+}
+
+void mprof_add_requests(struct mprof_text *out, const struct mprof_job *job,
+                        struct mprof_open_operations open)
+{
+    add_requests(out, job, open, 1U << MPROF_OPEN_AWAITED | 1U << MPROF_OPEN_PENDING, NULL);
 }

@@ -20,4 +20,8 @@ void mprof_add_open_calls(struct mprof_text *out, const struct mprof_job *job,
 void mprof_add_pending_requests(struct mprof_text *out, const struct mprof_job *job,
                                 struct mprof_open_operations open);
 
+/* All its requests, awaited or not. */
+void mprof_add_requests(struct mprof_text *out, const struct mprof_job *job,
+                        struct mprof_open_operations open);
+
 #endif

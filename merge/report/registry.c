@@ -4,6 +4,7 @@
 
 /* clang-format off */
 const struct mprof_report *const mprof_reports[] = {
+    &mprof_summary_report,
     &mprof_ranks_report,
     &mprof_mpi_report,
     &mprof_mpi_trace_report,

@@ -10,7 +10,7 @@ extern const struct mprof_report *const mprof_reports[];
 /* NULL if there is none. */
 const struct mprof_report *mprof_report_named(const char *name);
 
-extern const struct mprof_report mprof_ranks_report;
+extern const struct mprof_report mprof_summary_report, mprof_ranks_report;
 extern const struct mprof_report mprof_mpi_report, mprof_mpi_trace_report, mprof_sites_report,
     mprof_communicators_report;
 extern const struct mprof_report mprof_messages_report, mprof_matrix_report, mprof_sizes_report;

@@ -2,6 +2,7 @@
 
 #include "merge/report/escape.h"
 
+#include <langinfo.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -28,6 +29,17 @@ static size_t width_of(FILE *stream, bool interactive)
     return width < NARROWEST ? NARROWEST : width > WIDEST ? WIDEST : (size_t)width;
 }
 
+static bool locale_is_utf8(void)
+{
+    locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
+
+    if (!locale)
+        return false;
+    bool is_utf8 = !strcmp(nl_langinfo_l(CODESET, locale), "UTF-8");
+    freelocale(locale);
+    return is_utf8;
+}
+
 struct mprof_terminal mprof_terminal_of(FILE *stream)
 {
     const char *type = getenv("TERM"), *no_colour = getenv("NO_COLOR");
@@ -38,6 +50,7 @@ struct mprof_terminal mprof_terminal_of(FILE *stream)
         .width = width_of(stream, is_terminal),
         .interactive = interactive,
         .colour = interactive && !(no_colour && *no_colour),
+.unicode = interactive && locale_is_utf8(),
     };
 }
 

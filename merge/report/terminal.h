@@ -10,6 +10,7 @@
 struct mprof_terminal {
     size_t width; /* 0 for a file or a pipe, unless COLUMNS is set */
     bool interactive, colour;
+    bool unicode; /* a terminal whose locale is UTF-8 */
 };
 
 struct mprof_terminal mprof_terminal_of(FILE *stream);

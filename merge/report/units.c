@@ -50,6 +50,16 @@ struct mprof_shown mprof_show_percent(double percent)
     return shown;
 }
 
+struct mprof_shown mprof_show_count(uint64_t count)
+{
+    struct mprof_shown shown;
+
+    if (count >= 10000000)
+        return show_scaled((int64_t)count, 1000, (const char *const[]){"", "k", "M", "G", "T", NULL});
+    snprintf(shown.text, sizeof(shown.text), "%" PRIu64, count);
+    return shown;
+}
+
 static int compare_ranks(const void *left, const void *right)
 {
     int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;

@@ -148,6 +148,8 @@ static void add_notes(const struct mprof_job *job, struct mprof_lines *warnings)
 bool mprof_job_warnings(struct mprof_job *job, struct mprof_lines *warnings,
                         struct mprof_error *error)
 {
+    if (*mprof_job_filter(job))
+        *MPROF_PUSH(warnings) = mprof_format("filtered by %s", mprof_job_filter(job));
     add_states(job, warnings);
     add_losses(job, warnings);
     bool read = add_gaps(job, warnings, error);

@@ -1,0 +1,181 @@
+#include "merge/cli/command_line.h"
+
+#include "common/lists.h"
+#include "common/name_pattern.h"
+#include "common/options.h"
+#include "merge/report/registry.h"
+
+#include <stdlib.h>
+
+static bool parse_report(const char *text, void *field, struct mprof_error *error)
+{
+    const struct mprof_report **chosen = field, *closest = NULL, *report;
+    size_t least = strlen(text) / 4 + 2;
+
+    if (*chosen)
+        return MPROF_FAIL(error, "one report at a time; run again on merged.h5 for another");
+    for (size_t i = 0; (report = mprof_report_at(i)); i++) {
+        size_t distance = mprof_edit_distance(text, report->name);
+        if (distance < least) {
+            least = distance;
+            closest = report;
+        }
+    }
+    if (!closest)
+        return MPROF_FAIL(error, "no report is named '%s'; see --list-reports", text);
+    if (strcmp(closest->name, text) != 0)
+        return MPROF_FAIL(error, "no report is named '%s'; did you mean %s?", text, closest->name);
+    *chosen = closest;
+    return true;
+}
+
+static bool parse_format(const char *text, void *field, struct mprof_error *error)
+{
+    static const char *const names[] = {
+        [MPROF_FORMAT_TEXT] = "text", [MPROF_FORMAT_CSV] = "csv", [MPROF_FORMAT_JSON] = "json"};
+
+    for (size_t i = 0; i < MPROF_COUNT(names); i++) {
+        if (!strcasecmp(text, names[i])) {
+            *(enum mprof_format *)field = (enum mprof_format)i;
+            return true;
+        }
+    }
+    return MPROF_FAIL(error, "'%s' is not text, csv or json", text);
+}
+
+static bool parse_ranks(const char *text, void *field, struct mprof_error *error)
+{
+    return mprof_rank_list_check(text, error) && mprof_parse_text(text, field, error);
+}
+
+static bool parse_devices(const char *text, void *field, struct mprof_error *error)
+{
+    return mprof_device_list_check(text, error) && mprof_parse_text(text, field, error);
+}
+
+static bool is_valid(struct mprof_name_pattern *pattern)
+{
+    if (!pattern)
+        return false;
+    mprof_name_pattern_free(pattern);
+    return true;
+}
+
+static bool parse_kernel(const char *text, void *field, struct mprof_error *error)
+{
+    return mprof_parse_text(text, field, error) && is_valid(mprof_kernel_pattern(text, error));
+}
+
+static bool parse_range(const char *text, void *field, struct mprof_error *error)
+{
+    if (!mprof_parse_text(text, &text, error) || !is_valid(mprof_range_pattern(text, error)))
+        return false;
+    mprof_text_separate(field, "\n");
+    mprof_text_add(field, text);
+    return true;
+}
+
+static bool parse_length(const char *text, void *field, struct mprof_error *error)
+{
+    return mprof_parse_duration(text, field, error) &&
+           (*(int64_t *)field > 0 || MPROF_FAIL(error, "'%s' leaves no time to report on", text));
+}
+
+#define FIELD(name) offsetof(struct mprof_merge_command, name)
+
+static const struct mprof_option options[] = {
+    {.help = "Output:"},
+    {"output", 'o', "FILE", mprof_parse_text, FIELD(request.output),
+     "Write the merged file here. Default: merged.h5, or nothing if the input is a merged file."},
+    {"no-output", 0, NULL, mprof_parse_flag, FIELD(request.no_output), "Keep no merged file."},
+    {"report", 0, "NAME", parse_report, FIELD(report), "Print this report, not the summary."},
+    {"format", 0, "FORMAT", parse_format, FIELD(format),
+     "text, csv or json. CSV and JSON give whole nanoseconds and bytes."},
+
+    {.help = "Keep only a part:"},
+    {"ranks", 0, "LIST", parse_ranks, FIELD(request.filter.ranks), "These ranks, as in 0,4-7."},
+    {"devices", 0, "LIST", parse_devices, FIELD(request.filter.devices),
+     "These GPUs, and the ranks that used them: indices as in nvidia-smi, ranges, HOST:INDEX, "
+     "GPU- UUID prefixes and MIG- names."},
+    {"kernel-name", 'k', "NAME", parse_kernel, FIELD(request.filter.kernel_name),
+     "Kernels with this name, or that match regex:EXPR."},
+    {"nvtx-include", 0, "RANGE", parse_range, FIELD(nvtx_include),
+     "Work started inside this NVTX range: [DOMAIN@]NAME or regex:EXPR. May be repeated."},
+    {"nvtx-exclude", 0, "RANGE", parse_range, FIELD(nvtx_exclude),
+     "Work not started inside this range. May be repeated."},
+    {"delay", 0, "TIME", mprof_parse_duration, FIELD(request.filter.delay_ns),
+     "Skip this much of the start: seconds, or as in 20ms."},
+    {"duration", 0, "TIME", parse_length, FIELD(request.filter.duration_ns),
+     "Keep this much, after the delay."},
+
+    {.help = "Information:"},
+    {"list-reports", 0, NULL, mprof_parse_flag, FIELD(list_reports), "List the reports."},
+    {"help", 'h', NULL, mprof_parse_flag, FIELD(help), "Show this help."},
+    {"version", 0, NULL, mprof_parse_flag, FIELD(version), "Show the version."},
+    {0},
+};
+
+static const char *text_or_null(struct mprof_text *text)
+{
+    return text->length ? mprof_text_string(text) : NULL;
+}
+
+bool mprof_merge_command_parse(struct mprof_merge_command *command, int argc, char **argv,
+                               struct mprof_error *error)
+{
+    struct mprof_combine_request *request = &command->request;
+    int first_input;
+
+    *command = (struct mprof_merge_command){0};
+    if (!mprof_options_parse(options, argc, argv, MPROF_OPERANDS_ANYWHERE, command, &first_input,
+                             error))
+        return false;
+    request->inputs = argv + first_input;
+    request->input_count = (size_t)(argc - first_input);
+    request->filter.nvtx_include = text_or_null(&command->nvtx_include);
+    request->filter.nvtx_exclude = text_or_null(&command->nvtx_exclude);
+    if (!command->report)
+        command->report = &mprof_summary_report;
+
+    if (command->help || command->version || command->list_reports)
+        return true;
+    if (!request->input_count)
+        return MPROF_FAIL(error, "no input; try 'mprof-merge profile.*.h5', or see --help");
+    if (request->output && request->no_output)
+        return MPROF_FAIL(error, "-o and --no-output contradict each other");
+    return true;
+}
+
+void mprof_merge_command_free(struct mprof_merge_command *command)
+{
+    free(command->nvtx_include.data);
+    free(command->nvtx_exclude.data);
+}
+
+void mprof_merge_print_help(FILE *stream)
+{
+    fputs("Usage: mprof-merge [options] FILES|DIRECTORY\n"
+          "\n"
+          "Merges the profiles that mprof wrote into merged.h5, and prints a summary.\n"
+          "A merged file is reported on as it is. The job may still be running.\n",
+          stream);
+    mprof_options_print(options, stream);
+    fputs("\n"
+          "Examples:\n"
+          "  mprof-merge profile.*.h5\n"
+          "  mprof-merge --report kernels --devices 0,1 merged.h5\n"
+          "  mprof-merge --report messages --format csv merged.h5 > messages.csv\n"
+          "  mprof-merge --report ranks --no-output .     # where is my job stuck?\n"
+          "\n"
+          "Exit status: 0 done, also with warnings; 1 failed; 2 wrong usage;\n"
+          "3 --fail-on tripped.\n",
+          stream);
+}
+
+void mprof_merge_print_reports(FILE *stream)
+{
+    const struct mprof_report *report;
+
+    for (size_t i = 0; (report = mprof_report_at(i)); i++)
+        fprintf(stream, "%-19s %s\n", report->name, report->help);
+}

@@ -1,0 +1,24 @@
+/* mprof-merge's options. */
+#ifndef MPROF_MERGE_CLI_COMMAND_LINE_H
+#define MPROF_MERGE_CLI_COMMAND_LINE_H
+
+#include "merge/combine/combine.h"
+#include "merge/report/printer.h"
+
+struct mprof_merge_command {
+    struct mprof_combine_request request;
+    const struct mprof_report *report;
+    enum mprof_format format;
+    struct mprof_text nvtx_include, nvtx_exclude; /* the filter points into these */
+    bool help, version, list_reports;
+};
+
+/* False for wrong usage. Free the command either way. */
+bool mprof_merge_command_parse(struct mprof_merge_command *command, int argc, char **argv,
+                               struct mprof_error *error);
+void mprof_merge_command_free(struct mprof_merge_command *command);
+
+void mprof_merge_print_help(FILE *stream);
+void mprof_merge_print_reports(FILE *stream);
+
+#endif

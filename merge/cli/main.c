@@ -1,0 +1,152 @@
+#include "merge/cli/command_line.h"
+#include "merge/report/escape.h"
+#include "merge/report/progress.h"
+#include "merge/report/registry.h"
+#include "merge/report/summary.h"
+#include "merge/report/warnings.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_GATE };
+
+/* Messages hold file names and the application's names. */
+static void tell(const char *label, const char *message)
+{
+    struct mprof_text line = {0};
+
+    mprof_progress_end();
+    mprof_escape_terminal(&line, message);
+    fprintf(stderr, "mprof-merge: %s%s\n", label, mprof_text_string(&line));
+    free(line.data);
+}
+
+static enum exit_status give_up(enum exit_status status, const struct mprof_error *error)
+{
+    tell("", error->message);
+    return status;
+}
+
+static bool stderr_joins_stdout(void)
+{
+    struct stat out, err;
+
+    return !fstat(STDOUT_FILENO, &out) && !fstat(STDERR_FILENO, &err) && out.st_dev == err.st_dev &&
+           out.st_ino == err.st_ino;
+}
+
+static bool print_summary(struct mprof_job *job, const struct mprof_lines *warnings,
+                          struct mprof_error *error)
+{
+    struct mprof_terminal terminal = mprof_terminal_of(stdout);
+    struct mprof_summary summary;
+    struct mprof_text page = {0};
+    bool done = mprof_summary_gather(&summary, job, error);
+
+    mprof_progress_end();
+    if (done) {
+        mprof_add_summary(&page, &summary, &terminal);
+        mprof_add_warnings(&page, warnings, &terminal);
+        done = mprof_print_text(&page, stdout, error);
+    }
+    mprof_summary_free(&summary);
+    free(page.data);
+    return done;
+}
+
+static bool print_table(const struct mprof_merge_command *command, struct mprof_job *job,
+                        const struct mprof_lines *warnings, struct mprof_error *error)
+{
+    struct mprof_printer *printer =
+        mprof_printer_create(command->format, command->report->name, stdout);
+    struct mprof_error second;
+    bool whole = command->report->write(job, &printer->sink, error);
+
+    return mprof_printer_finish(printer, warnings, whole ? error : &second) && whole;
+}
+
+static bool print_report(const struct mprof_merge_command *command, struct mprof_job *job,
+                         struct mprof_error *error)
+{
+    struct mprof_lines warnings = {0};
+    bool done = mprof_job_warnings(job, &warnings, error);
+
+    if (done && command->report == &mprof_summary_report && command->format == MPROF_FORMAT_TEXT)
+        done = print_summary(job, &warnings, error);
+    else if (done)
+        done = print_table(command, job, &warnings, error);
+
+    /* Text and JSON hold the warnings, but someone who redirects them should still be told. */
+    if (command->format == MPROF_FORMAT_CSV || !stderr_joins_stdout()) {
+        MPROF_EACH (warning, &warnings)
+            tell("warning: ", *warning);
+    }
+    mprof_lines_free(&warnings);
+    return done;
+}
+
+static enum exit_status merge(const struct mprof_merge_command *command)
+{
+    struct mprof_error error;
+    const char *written = NULL;
+    struct mprof_job *job = mprof_combine(&command->request, &written, &error);
+
+    if (!job)
+        return give_up(EXIT_FAILED, &error);
+    bool done = print_report(command, job, &error);
+    if (written && isatty(STDERR_FILENO))
+        tell("wrote ", written);
+    mprof_job_close(job);
+    return done ? EXIT_DONE : give_up(EXIT_FAILED, &error);
+}
+
+static enum exit_status inform(const struct mprof_merge_command *command)
+{
+    struct mprof_error error;
+
+    if (command->help)
+        mprof_merge_print_help(stdout);
+    else if (command->version)
+        puts("mprof-merge " MPROF_VERSION);
+    else
+        mprof_merge_print_reports(stdout);
+    if (!fflush(stdout) && !ferror(stdout))
+        return EXIT_DONE;
+    mprof_error_set(&error, errno, "cannot write to standard output");
+    return give_up(EXIT_FAILED, &error);
+}
+
+/* Were stdout closed, the next file opened would become stdout, and get the report. These
+ * descriptors fail every write instead. */
+static void reserve_standard_descriptors(void)
+{
+    int descriptor;
+
+    do
+        descriptor = open("/dev/null", O_RDONLY);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+int main(int argc, char **argv)
+{
+    struct mprof_merge_command command;
+    struct mprof_error error;
+    enum exit_status status;
+
+    mprof_out_of_memory_status = EXIT_FAILED;
+    reserve_standard_descriptors();
+    signal(SIGXFSZ, SIG_IGN); /* so that a file-size limit is an error with a message */
+    if (!mprof_merge_command_parse(&command, argc, argv, &error))
+        status = give_up(EXIT_USAGE, &error);
+    else if (command.help || command.version || command.list_reports)
+        status = inform(&command);
+    else
+        status = merge(&command);
+    mprof_merge_command_free(&command);
+    return (int)status;
+}

@@ -1,0 +1,236 @@
+#include "merge/report/diagnosis.h"
+
+#include "merge/report/names.h"
+#include "merge/report/open_calls.h"
+#include "merge/report/rank_groups.h"
+#include "merge/report/wait_graph.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { RANKS_IN_A_CYCLE = 8, RANKS_DESCRIBED = 4, COLLECTIVES_DESCRIBED = 3, ROOTS_DESCRIBED = 3 };
+
+struct doctor {
+    struct mprof_job *job;
+    struct mprof_wait_graph graph;
+    struct mprof_diagnosis diagnosis;
+    bool *described; /* by node */
+    size_t ranks_described;
+    struct mprof_text line;
+};
+
+static void end_line(struct doctor *doctor)
+{
+    mprof_lines_take(&doctor->diagnosis.lines, &doctor->line);
+}
+
+static int64_t waited_ns(const struct mprof_wait_node *node)
+{
+    return node->rank->end > node->since_ns ? node->rank->end - node->since_ns : 0;
+}
+
+static void describe_rank(struct doctor *doctor, size_t position)
+{
+    const struct mprof_wait_node *node = &doctor->graph.items[position];
+
+    if (!node->rank || !node->waits || doctor->described[position] ||
+        doctor->ranks_described == RANKS_DESCRIBED)
+        return;
+    struct mprof_open_operations open = mprof_open_operations_of(doctor->job, node->rank->rank);
+    mprof_text_printf(&doctor->line, "rank %" PRId32 ": %s %s ", node->rank->rank,
+                      mprof_show_duration(waited_ns(node)).text,
+                      node->polls ? "of polling for" : "in");
+    if (node->polls)
+        mprof_add_requests(&doctor->line, doctor->job, open);
+    else
+        mprof_add_open_calls(&doctor->line, doctor->job, open);
+    end_line(doctor);
+    doctor->described[position] = true;
+    doctor->ranks_described++;
+}
+
+/* Each rank's state is from its own last moment. Waits that never coincided prove nothing. */
+static bool waited_together(const struct doctor *doctor, const struct mprof_node_list *cycle)
+{
+    int64_t last_start_ns = 0, first_end_ns = INT64_MAX;
+
+    MPROF_EACH (position, cycle) {
+        const struct mprof_wait_node *node = &doctor->graph.items[*position];
+        if (node->rank && node->since_ns > last_start_ns)
+            last_start_ns = node->since_ns;
+        if (node->rank && node->rank->end < first_end_ns)
+            first_end_ns = node->rank->end;
+    }
+    return last_start_ns <= first_end_ns;
+}
+
+static void describe_cycle(struct doctor *doctor, const struct mprof_node_list *cycle)
+{
+    size_t ranks = 0;
+    int32_t first = 0;
+
+    mprof_text_add(&doctor->line, "wait-for cycle: rank ");
+    MPROF_EACH (position, cycle) {
+        const struct mprof_rank_row *rank = doctor->graph.items[*position].rank;
+        if (rank && !ranks)
+            first = rank->rank;
+        if (rank && ranks++ < RANKS_IN_A_CYCLE)
+            mprof_text_printf(&doctor->line, "%" PRId32 " -> ", rank->rank);
+    }
+    if (ranks > RANKS_IN_A_CYCLE)
+        mprof_text_printf(&doctor->line, "(%zu more) -> ", ranks - RANKS_IN_A_CYCLE);
+    mprof_text_printf(&doctor->line, "%" PRId32, first);
+    end_line(doctor);
+    MPROF_EACH (position, cycle)
+        describe_rank(doctor, *position);
+    doctor->diagnosis.deadlock = true;
+}
+
+/* The members' calls, which in a faulty program differ. */
+static void add_members(struct doctor *doctor, const struct mprof_wait_node *collective)
+{
+    const struct mprof_open_operation_row *first = collective->collective;
+    struct mprof_rank_groups groups = {0};
+    struct mprof_text call = {0};
+
+    MPROF_EACH (position, &collective->waiters) {
+        const struct mprof_wait_node *member = &doctor->graph.items[*position];
+        struct mprof_open_operations open =
+            mprof_open_operations_of(doctor->job, member->rank->rank);
+        MPROF_EACH (part, &open) {
+            if (part->op != first->op || part->comm != first->comm || part->tag != first->tag)
+                continue;
+            call.length = 0;
+            mprof_text_add(&call, "in ");
+            mprof_add_operation(&call, doctor->job, part);
+            struct mprof_rank_group *group =
+                mprof_rank_groups_add(&groups, mprof_text_string(&call), member->rank->rank);
+            if (waited_ns(member) > group->amount)
+                group->amount = waited_ns(member);
+        }
+        doctor->described[*position] = true;
+    }
+    for (size_t i = 0; i < groups.count && i < COLLECTIVES_DESCRIBED; i++) {
+        struct mprof_rank_group *group = &groups.items[i];
+        mprof_text_separate(&doctor->line, "; ");
+        mprof_add_rank_phrase(&doctor->line, &group->ranks);
+        mprof_text_printf(&doctor->line, ": %s%s %s", group->ranks.count > 1 ? "up to " : "",
+                          mprof_show_duration(group->amount).text, group->text);
+    }
+    if (groups.count > 1)
+        mprof_text_add(&doctor->line, "; these calls do not match");
+    mprof_rank_groups_free(&groups);
+    free(call.data);
+}
+
+static void describe_collective(struct doctor *doctor, const struct mprof_wait_node *collective)
+{
+    struct mprof_rank_set absent = {0}, unseen = {0};
+
+    MPROF_EACH (position, &collective->awaited) {
+        const struct mprof_rank_row *rank = doctor->graph.items[*position].rank;
+        bool known = rank->state != MPROF_RANK_MISSING && rank->state != MPROF_RANK_DAMAGED;
+        struct mprof_rank_set *set = known ? &absent : &unseen;
+        *MPROF_PUSH(set) = rank->rank;
+    }
+    add_members(doctor, collective);
+    if (absent.count) {
+        mprof_text_add(&doctor->line, "; ");
+        mprof_add_rank_phrase(&doctor->line, &absent);
+        mprof_text_add(&doctor->line, !doctor->diagnosis.live ? " never reached it"
+                                      : absent.count > 1      ? " have not reached it"
+                                                              : " has not reached it");
+    } else if (unseen.count) {
+        mprof_text_add(&doctor->line, "; all reached it but perhaps ");
+        mprof_add_rank_phrase(&doctor->line, &unseen);
+    }
+    end_line(doctor);
+    free(absent.items);
+    free(unseen.items);
+}
+
+static void describe_collectives(struct doctor *doctor)
+{
+    size_t described = 0;
+
+    MPROF_EACH (node, &doctor->graph) {
+        if (node->collective && described++ < COLLECTIVES_DESCRIBED)
+            describe_collective(doctor, node);
+    }
+}
+
+static bool is_root(const struct mprof_wait_node *node)
+{
+    return node->rank && node->waiters.count && !node->waits;
+}
+
+/* Chains of waiting end at ranks that are not waiting themselves. */
+static void describe_roots(struct doctor *doctor)
+{
+    struct mprof_rank_groups groups = {0};
+
+    MPROF_EACH (node, &doctor->graph) {
+        if (!is_root(node))
+            continue;
+        MPROF_EACH (waiter, &node->waiters)
+            describe_rank(doctor, *waiter);
+        mprof_text_add(&doctor->line, "awaited, but ");
+        if (node->rank->state == MPROF_RANK_RUNNING || node->rank->state == MPROF_RANK_KILLED ||
+            node->rank->state == MPROF_RANK_INTERRUPTED)
+            mprof_text_add(&doctor->line, "outside MPI and ");
+        mprof_add_ending(&doctor->line, node->rank);
+        if (groups.count < ROOTS_DESCRIBED ||
+            mprof_string_set_find(&groups.texts, mprof_text_string(&doctor->line)))
+            mprof_rank_groups_add(&groups, mprof_text_string(&doctor->line), node->rank->rank);
+        doctor->line.length = 0;
+    }
+    mprof_rank_groups_finish(&groups, &doctor->diagnosis.lines);
+}
+
+static void describe_the_rest(struct doctor *doctor)
+{
+    struct mprof_rank_set rest = {0};
+
+    /* Those that others wait for come first. */
+    for (size_t i = 0; i < doctor->graph.count; i++) {
+        if (doctor->graph.items[i].waiters.count && !doctor->graph.items[i].awaited.count)
+            describe_rank(doctor, i);
+    }
+    for (size_t i = 0; i < doctor->graph.count; i++) {
+        const struct mprof_wait_node *node = &doctor->graph.items[i];
+        describe_rank(doctor, i);
+        if (node->waits && !doctor->described[i])
+            *MPROF_PUSH(&rest) = node->rank->rank;
+    }
+    if (rest.count) {
+        mprof_add_rank_phrase(&doctor->line, &rest);
+        mprof_text_add(&doctor->line, ": in MPI too; see --report ranks");
+        end_line(doctor);
+    }
+    free(rest.items);
+}
+
+struct mprof_diagnosis mprof_diagnose(struct mprof_job *job)
+{
+    struct doctor doctor = {.job = job};
+
+    if (!job->open_operations.count)
+        return doctor.diagnosis;
+    MPROF_EACH (rank, &job->ranks)
+        doctor.diagnosis.live |= rank->state == MPROF_RANK_RUNNING;
+    doctor.graph = mprof_wait_graph_build(job);
+    doctor.described = mprof_allocate(doctor.graph.count + 1, sizeof(*doctor.described));
+
+    struct mprof_node_list cycle = mprof_wait_graph_cycle(&doctor.graph);
+    if (cycle.count && waited_together(&doctor, &cycle))
+        describe_cycle(&doctor, &cycle);
+    describe_collectives(&doctor);
+    describe_roots(&doctor);
+    describe_the_rest(&doctor);
+
+    free(cycle.items);
+    free(doctor.described);
+    free(doctor.line.data);
+    mprof_wait_graph_free(&doctor.graph);
+    return doctor.diagnosis;
+}

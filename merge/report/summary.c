@@ -1,0 +1,280 @@
+#include "merge/report/summary.h"
+
+#include "common/string_set.h"
+#include "merge/report/gpu_totals.h"
+#include "merge/report/scan.h"
+#include "merge/report/warnings.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* The ranks over which a spread is taken. */
+struct population {
+    size_t ranks;
+    int64_t run_ns;
+};
+
+static bool is_recorded(const struct mprof_rank_row *rank)
+{
+    return rank->state != MPROF_RANK_MISSING &&
+           (rank->state != MPROF_RANK_DAMAGED || rank->end > rank->start);
+}
+
+static void spread_add(struct mprof_spread *spread, int32_t rank, uint64_t calls, int64_t time_ns)
+{
+    if (!spread->ranks || time_ns < spread->min_ns)
+        spread->min_ns = time_ns;
+    if (!spread->ranks || time_ns > spread->max_ns) {
+        spread->max_ns = time_ns;
+        spread->max_rank = rank;
+    }
+    spread->ranks++;
+    spread->calls += calls;
+    spread->total_ns += time_ns;
+}
+
+static void spread_finish(struct mprof_spread *spread, struct population all)
+{
+    if (spread->ranks < all.ranks)
+        spread->min_ns = 0;
+    size_t ranks = spread->ranks > all.ranks ? spread->ranks : all.ranks;
+    spread->mean_ns = ranks ? spread->total_ns / (int64_t)ranks : 0;
+    spread->percent = mprof_percent(spread->total_ns, all.run_ns);
+}
+
+static int compare_spreads(const void *left, const void *right)
+{
+    const struct mprof_spread *a = left, *b = right;
+
+    if (a->total_ns != b->total_ns)
+        return a->total_ns < b->total_ns ? 1 : -1;
+    return strcmp(a->name, b->name);
+}
+
+/* From totals by rank and name, which it frees. */
+static struct mprof_spreads spread_by_name(const struct mprof_job *job, struct mprof_totals *totals,
+                                           struct population all)
+{
+    struct mprof_spreads spreads = {0};
+    struct mprof_map places = MPROF_MAP(uint32_t, size_t);
+
+    MPROF_EACH (total, totals) {
+        size_t *place = mprof_must(mprof_map_put(&places, &total->key.name));
+        if (!*place || !spreads.count) {
+            MPROF_PUSH(&spreads)->name = mprof_job_string(job, total->key.name);
+            *place = spreads.count;
+        }
+        spread_add(&spreads.items[*place - 1], total->key.rank, total->calls, total->time_ns);
+    }
+    MPROF_EACH (spread, &spreads)
+        spread_finish(spread, all);
+    if (spreads.count)
+        qsort(spreads.items, spreads.count, sizeof(*spreads.items), compare_spreads);
+    mprof_map_free(&places);
+    mprof_totals_free(totals);
+    return spreads;
+}
+
+static struct mprof_spreads spread_mpi(const struct mprof_job *job, struct population all)
+{
+    struct mprof_totals totals = {0};
+
+    MPROF_EACH (row, &job->mpi_summary) {
+        struct mprof_total_key key = {.rank = row->rank, .name = row->function};
+        mprof_totals_add(&totals, key, row->calls, row->time);
+    }
+    return spread_by_name(job, &totals, all);
+}
+
+/* Ranks without a GPU are left out of the comparison. */
+static struct mprof_spreads spread_kernels(struct mprof_job *job)
+{
+    struct mprof_totals totals = {0};
+    struct mprof_rank_set users = {0};
+    struct population all = {0};
+
+    mprof_sum_gpu_table(job, MPROF_TABLE_KERNELS, MPROF_BY_RANK, &totals);
+    MPROF_EACH (total, &totals)
+        *MPROF_PUSH(&users) = total->key.rank;
+    mprof_rank_set_sort(&users);
+    MPROF_EACH (user, &users) {
+        const struct mprof_rank_row *rank = mprof_job_rank(job, *user);
+        all.ranks++;
+        all.run_ns += rank ? rank->end - rank->start : 0;
+    }
+    free(users.items);
+    return spread_by_name(job, &totals, all);
+}
+
+/* The rank's time in CUDA calls, less what lies inside other CUDA or MPI calls. */
+static int64_t cuda_time_ns(struct mprof_scan *cuda, struct mprof_scan *mpi, int32_t rank)
+{
+    struct mprof_interval_union in_mpi = {0}, in_either = {0};
+    int64_t polling_ns = 0;
+
+    mprof_scan_rank(cuda, rank);
+    const struct mprof_cuda_call_row *call = mprof_scan_next(cuda);
+    if (!call)
+        return 0;
+    mprof_scan_rank(mpi, rank);
+    for (const struct mprof_mpi_call_row *other = mprof_scan_next(mpi); call || other;) {
+        if (other && (!call || other->start <= call->start)) {
+            if (!other->between) {
+                mprof_interval_union_add(&in_mpi, other->start, other->end);
+                mprof_interval_union_add(&in_either, other->start, other->end);
+            }
+            other = mprof_scan_next(mpi);
+            continue;
+        }
+        if (!call->between)
+            mprof_interval_union_add(&in_either, call->start, call->end);
+        else if (call->end > in_either.end_ns)
+            polling_ns += call->end - call->start - call->between;
+        call = mprof_scan_next(cuda);
+    }
+    return in_either.length_ns - in_mpi.length_ns + polling_ns;
+}
+
+enum activity { HOST, CUDA, MPI, MPI_START_AND_END, OVERHEAD, ACTIVITIES };
+
+static int64_t *times_of(struct mprof_totals *by_rank, int32_t rank)
+{
+    return mprof_totals_at(by_rank, (struct mprof_total_key){.rank = rank})->extra;
+}
+
+static void sum_mpi_and_overhead(struct mprof_job *job, struct mprof_totals *by_rank)
+{
+    MPROF_EACH (row, &job->mpi_summary) {
+        bool fixed = row->family == MPROF_FAMILY_INIT || row->family == MPROF_FAMILY_FINALIZE;
+        times_of(by_rank, row->rank)[fixed ? MPI_START_AND_END : MPI] += row->time;
+    }
+    /* A call that never returned is in no total, and in a hung job is most of the time. */
+    MPROF_EACH (open, &job->open_operations) {
+        const struct mprof_rank_row *rank = mprof_job_rank(job, open->rank);
+        bool fixed = open->family == MPROF_FAMILY_INIT || open->family == MPROF_FAMILY_FINALIZE;
+        if (open->role == MPROF_OPEN_CALL && rank && rank->end > open->start)
+            times_of(by_rank, open->rank)[fixed ? MPI_START_AND_END : MPI] += rank->end - open->start;
+    }
+    struct mprof_scan scan = mprof_scan_fields(job, MPROF_TABLE_GAPS, "start end rank kind");
+    for (const struct mprof_gap_row *gap; (gap = mprof_scan_next(&scan));) {
+        if (gap->kind == MPROF_GAP_RING_WAIT || gap->kind == MPROF_GAP_CLOCK_EXCHANGE ||
+            gap->kind == MPROF_GAP_REPLAY)
+            times_of(by_rank, gap->rank)[OVERHEAD] += gap->end - gap->start;
+    }
+    mprof_scan_close(&scan);
+}
+
+static void split_time(struct mprof_summary *summary, struct population all)
+{
+    struct mprof_job *job = summary->job;
+    struct mprof_spread spreads[ACTIVITIES] = {
+        [HOST] = {"host code"},
+        [CUDA] = {"CUDA calls"},
+        [MPI] = {"MPI calls"},
+        [MPI_START_AND_END] = {"MPI start and end"},
+        [OVERHEAD] = {"overhead"},
+    };
+    struct mprof_totals by_rank = {0};
+    struct mprof_scan cuda = mprof_scan_fields(job, MPROF_TABLE_CUDA_CALLS, "start end between");
+    struct mprof_scan mpi = mprof_scan_fields(job, MPROF_TABLE_MPI_CALLS, "start end between");
+
+    sum_mpi_and_overhead(job, &by_rank);
+    MPROF_EACH (rank, &job->ranks) {
+        if (!is_recorded(rank))
+            continue;
+        int64_t *times = times_of(&by_rank, rank->rank);
+        times[CUDA] = cuda_time_ns(&cuda, &mpi, rank->rank);
+        int64_t rest = rank->end - rank->start - times[CUDA] - times[MPI] - times[MPI_START_AND_END];
+        times[HOST] = rest > 0 ? rest : 0;
+        for (size_t i = 0; i < ACTIVITIES; i++)
+            spread_add(&spreads[i], rank->rank, 0, times[i]);
+    }
+    for (size_t i = 0; i < ACTIVITIES; i++) {
+        spread_finish(&spreads[i], all);
+        if (i != OVERHEAD && spreads[i].total_ns)
+            *MPROF_PUSH(&summary->time) = spreads[i];
+    }
+    summary->overhead = spreads[OVERHEAD];
+    mprof_scan_close(&cuda);
+    mprof_scan_close(&mpi);
+    mprof_totals_free(&by_rank);
+}
+
+static const char *command_of(const struct mprof_job *job)
+{
+    MPROF_EACH (entry, &job->provenance) {
+        if (entry->rank >= 0 && !strcmp(mprof_job_string(job, entry->key), "command"))
+            return mprof_job_string(job, entry->value);
+    }
+    return job->processes.count ? mprof_job_string(job, job->processes.items[0].name) : "";
+}
+
+static struct population count_ranks(struct mprof_summary *summary)
+{
+    struct population all = {0};
+    struct mprof_string_set hosts = {0};
+
+    MPROF_EACH (rank, &summary->job->ranks) {
+        if (!is_recorded(rank))
+            continue;
+        all.ranks++;
+        all.run_ns += rank->end - rank->start;
+        mprof_string_set_add(&hosts, mprof_job_string(summary->job, rank->host));
+    }
+    summary->recorded_ranks = all.ranks;
+    summary->hosts = hosts.count;
+    mprof_string_set_free(&hosts);
+    return all;
+}
+
+static void judge_quality(struct mprof_summary *summary)
+{
+    const struct mprof_job *job = summary->job;
+
+    MPROF_EACH (clock, &job->clocks) {
+        if (clock->error_ns < 0)
+            *MPROF_PUSH(&summary->unaligned_ranks) = clock->rank;
+        if (clock->error_ns > summary->clock_error_ns)
+            summary->clock_error_ns = clock->error_ns;
+        summary->clock_repairs += clock->repairs;
+    }
+    MPROF_EACH (loss, &job->losses)
+        summary->lost_records += loss->records;
+    summary->messages = mprof_reader_rows(job->reader, MPROF_TABLE_MESSAGES);
+    summary->unmatched = mprof_job_unmatched(job);
+}
+
+bool mprof_summary_gather(struct mprof_summary *summary, struct mprof_job *job,
+                          struct mprof_error *error)
+{
+    *summary = (struct mprof_summary){.job = job, .command = command_of(job)};
+    struct population all = count_ranks(summary);
+
+    summary->diagnosis = mprof_diagnose(job);
+    split_time(summary, all);
+    summary->mpi = spread_mpi(job, all);
+    summary->kernels = spread_kernels(job);
+    judge_quality(summary);
+    summary->gpu_times = mprof_gpu_times(job, error);
+    return summary->gpu_times;
+}
+
+void mprof_summary_free(struct mprof_summary *summary)
+{
+    mprof_lines_free(&summary->diagnosis.lines);
+    free(summary->time.items);
+    free(summary->mpi.items);
+    free(summary->kernels.items);
+    free(summary->gpu_times);
+    free(summary->unaligned_ranks.items);
+}
+
+void mprof_add_gpu_label(struct mprof_text *out, const struct mprof_job *job,
+                         const struct mprof_gpu_row *gpu)
+{
+    mprof_text_printf(out, "%s ", mprof_job_string(job, gpu->host));
+    if (gpu->index >= 0)
+        mprof_text_printf(out, "GPU %" PRId32, gpu->index);
+    else
+        mprof_text_printf(out, "%.12s", mprof_job_string(job, gpu->uuid));
+}

@@ -1,0 +1,54 @@
+/* The figures of the summary. summary_text.c lays them out for people, summary_table.c as rows. */
+#ifndef MPROF_MERGE_REPORT_SUMMARY_H
+#define MPROF_MERGE_REPORT_SUMMARY_H
+
+#include "merge/analyse/analyse.h"
+#include "merge/report/diagnosis.h"
+#include "merge/report/gpu_time.h"
+#include "merge/report/terminal.h"
+#include "merge/report/units.h"
+
+/* One activity's time, compared over the ranks. A rank without it counts as 0. */
+struct mprof_spread {
+    const char *name;
+    uint64_t calls;
+    int64_t total_ns, min_ns, mean_ns, max_ns;
+    int32_t max_rank;
+    size_t ranks;   /* that have it */
+    double percent; /* of the ranks' run time */
+};
+
+struct mprof_spreads {
+    struct mprof_spread *items;
+    size_t count, capacity;
+};
+
+struct mprof_summary {
+    struct mprof_job *job;
+    const char *command;
+    size_t recorded_ranks, hosts;
+    struct mprof_diagnosis diagnosis;
+    const struct mprof_findings *findings;
+    struct mprof_spreads time;         /* where it went */
+    struct mprof_spreads mpi, kernels; /* longest first */
+    struct mprof_gpu_time *gpu_times;
+    int64_t clock_error_ns; /* the worst that is known */
+    struct mprof_rank_set unaligned_ranks;
+    uint64_t clock_repairs, messages, lost_records;
+    struct mprof_unmatched_row unmatched;
+    struct mprof_spread overhead;
+};
+
+/* Free the summary after a failure too. */
+bool mprof_summary_gather(struct mprof_summary *summary, struct mprof_job *job,
+                          struct mprof_error *error);
+void mprof_summary_free(struct mprof_summary *summary);
+
+/* As in "node2 GPU 1". */
+void mprof_add_gpu_label(struct mprof_text *out, const struct mprof_job *job,
+                         const struct mprof_gpu_row *gpu);
+
+void mprof_add_summary(struct mprof_text *out, struct mprof_summary *summary,
+                       const struct mprof_terminal *terminal);
+
+#endif

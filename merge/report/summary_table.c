@@ -1,0 +1,169 @@
+/* The summary as one table, for CSV and JSON. Unlike the text it leaves nothing out. */
+#include "merge/report/names.h"
+#include "merge/report/registry.h"
+#include "merge/report/summary.h"
+
+#include <stdlib.h>
+
+enum { SECTION, NAME, COUNT, TIME, PERCENT, MIN, MEAN, MAX, RANK, DETAIL, COLUMNS };
+
+static const struct mprof_report_column columns[COLUMNS] = {
+    {"section", MPROF_CELL_TEXT},        {"name", MPROF_CELL_TEXT},
+    {"count", MPROF_CELL_INTEGER},       {"time_ns", MPROF_CELL_NANOSECONDS},
+    {"percent", MPROF_CELL_PERCENT},     {"min_ns", MPROF_CELL_NANOSECONDS},
+    {"mean_ns", MPROF_CELL_NANOSECONDS}, {"max_ns", MPROF_CELL_NANOSECONDS},
+    {"rank", MPROF_CELL_INTEGER},        {"detail", MPROF_CELL_PROSE},
+};
+
+struct row {
+    struct mprof_cell cells[COLUMNS];
+};
+
+#define SET(row, column, cell) ((row).cells[column] = (struct mprof_cell)cell)
+
+static struct row row_of(const char *section, const char *name)
+{
+    struct row row;
+
+    for (size_t i = 0; i < COLUMNS; i++)
+        SET(row, i, MPROF_ABSENT);
+    SET(row, SECTION, MPROF_TEXT(section));
+    SET(row, NAME, MPROF_TEXT(name));
+    return row;
+}
+
+static void write_one(struct mprof_sink *sink, const char *section, const char *name, size_t column,
+                      struct mprof_cell cell)
+{
+    struct row row = row_of(section, name);
+
+    row.cells[column] = cell;
+    sink->row(sink, row.cells);
+}
+
+#define WRITE_ONE(sink, section, name, column, cell) \
+    write_one(sink, section, name, column, (struct mprof_cell)cell)
+
+static void write_spread(struct mprof_sink *sink, const char *section,
+                         const struct mprof_spread *spread)
+{
+    struct row row = row_of(section, spread->name);
+
+    SET(row, COUNT, MPROF_INTEGER_IF(spread->calls, spread->calls));
+    SET(row, TIME, MPROF_INTEGER(spread->total_ns));
+    SET(row, PERCENT, MPROF_NUMBER(spread->percent));
+    SET(row, MIN, MPROF_INTEGER(spread->min_ns));
+    SET(row, MEAN, MPROF_INTEGER(spread->mean_ns));
+    SET(row, MAX, MPROF_INTEGER(spread->max_ns));
+    SET(row, RANK, MPROF_INTEGER_IF(spread->max_ns, spread->max_rank));
+    sink->row(sink, row.cells);
+}
+
+static void write_job(const struct mprof_summary *summary, struct mprof_sink *sink)
+{
+    const struct mprof_job *job = summary->job;
+
+    WRITE_ONE(sink, "job", "command", DETAIL, MPROF_TEXT(summary->command));
+    WRITE_ONE(sink, "job", "duration", TIME, MPROF_INTEGER(job->end_ns - job->start_ns));
+    WRITE_ONE(sink, "job", "ranks", COUNT, MPROF_INTEGER(summary->recorded_ranks));
+    WRITE_ONE(sink, "job", "hosts", COUNT, MPROF_INTEGER(summary->hosts));
+    WRITE_ONE(sink, "job", "gpus", COUNT, MPROF_INTEGER(job->gpus.count));
+    MPROF_EACH (line, &summary->diagnosis.lines)
+        WRITE_ONE(sink, "diagnosis", summary->diagnosis.deadlock ? "deadlock" : "waiting", DETAIL,
+                  MPROF_TEXT(*line));
+}
+
+static void write_findings(const struct mprof_findings *findings, struct mprof_sink *sink)
+{
+    MPROF_EACH (finding, &findings->ranked) {
+        struct row row = row_of("finding", finding->kind);
+        char *detail =
+            mprof_format("%s %s %s", finding->sentence, finding->evidence, finding->advice);
+
+        SET(row, TIME, MPROF_INTEGER(finding->time_ns));
+        SET(row, PERCENT, MPROF_NUMBER(100 * finding->share));
+        SET(row, RANK, MPROF_INTEGER_IF(finding->rank >= 0, finding->rank));
+        SET(row, DETAIL, MPROF_TEXT(detail));
+        sink->row(sink, row.cells);
+        free(detail);
+    }
+    if (*findings->caveat)
+        WRITE_ONE(sink, "quality", "analysis", DETAIL, MPROF_TEXT(findings->caveat));
+}
+
+static void write_gpu(const struct mprof_summary *summary, size_t position, struct mprof_sink *sink)
+{
+    const struct mprof_job *job = summary->job;
+    struct mprof_rank_set ranks = mprof_ranks_of_gpu(job, job->gpus.items[position].id);
+    struct mprof_text label = {0}, users = {0};
+    int64_t busy_ns = summary->gpu_times[position].busy_ns;
+
+    mprof_add_gpu_label(&label, job, &job->gpus.items[position]);
+    mprof_text_add(&users, ranks.count > 1 ? "shared by ranks " : "rank ");
+    mprof_add_rank_list(&users, &ranks);
+    struct row row = row_of("gpu", mprof_text_string(&label));
+    SET(row, COUNT, MPROF_INTEGER(ranks.count));
+    SET(row, TIME, MPROF_INTEGER(busy_ns));
+    SET(row, PERCENT, MPROF_NUMBER(mprof_percent(busy_ns, job->end_ns - job->start_ns)));
+    SET(row, DETAIL, MPROF_TEXT(mprof_text_string(&users)));
+    sink->row(sink, row.cells);
+    free(ranks.items);
+    free(label.data);
+    free(users.data);
+}
+
+static void write_quality(const struct mprof_summary *summary, struct mprof_sink *sink)
+{
+    const struct {
+        const char *name;
+        uint64_t count;
+    } counts[] = {
+        {"clock_repairs", summary->clock_repairs},
+        {"matched_messages", summary->messages},
+        {"ambiguous_messages", summary->unmatched.ambiguous},
+        {"unmatched_sends", summary->unmatched.sends},
+        {"unmatched_receives", summary->unmatched.receives},
+        {"unmatched_collectives", summary->unmatched.collectives},
+        {"lost_records", summary->lost_records},
+    };
+
+    WRITE_ONE(sink, "quality", "clock_error", TIME,
+              MPROF_INTEGER_IF(!summary->unaligned_ranks.count, summary->clock_error_ns));
+    for (size_t i = 0; i < MPROF_COUNT(counts); i++)
+        WRITE_ONE(sink, "quality", counts[i].name, COUNT, MPROF_INTEGER(counts[i].count));
+    write_spread(sink, "quality", &summary->overhead);
+}
+
+static void write_rows(const struct mprof_summary *summary, struct mprof_sink *sink)
+{
+    size_t *order = mprof_gpus_by_place(summary->job);
+
+    sink->begin(sink, columns, COLUMNS);
+    write_job(summary, sink);
+    if (summary->findings)
+        write_findings(summary->findings, sink);
+    MPROF_EACH (spread, &summary->time)
+        write_spread(sink, "time", spread);
+    MPROF_EACH (spread, &summary->mpi)
+        write_spread(sink, "mpi", spread);
+    MPROF_EACH (spread, &summary->kernels)
+        write_spread(sink, "kernel", spread);
+    for (size_t i = 0; i < summary->job->gpus.count; i++)
+        write_gpu(summary, order[i], sink);
+    write_quality(summary, sink);
+    free(order);
+}
+
+static bool write_summary(struct mprof_job *job, struct mprof_sink *sink, struct mprof_error *error)
+{
+    struct mprof_summary summary;
+    bool gathered = mprof_summary_gather(&summary, job, error);
+
+    if (gathered)
+        write_rows(&summary, sink);
+    mprof_summary_free(&summary);
+    return gathered;
+}
+
+const struct mprof_report mprof_summary_report = {
+    "summary", "findings, and where the time went; the default", write_summary};
