@@ -11,7 +11,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_GATE };
+enum exit_status {
+    EXIT_DONE,
+    EXIT_FAILED,
+    EXIT_USAGE,
+    EXIT_GATE
+};
 
 /* Messages hold file names and the application's names. */
 static void tell(const char *label, const char *message)
@@ -46,7 +51,6 @@ static bool print_summary(struct mprof_job *job, const struct mprof_lines *warni
     struct mprof_text page = {0};
     bool done = mprof_summary_gather(&summary, job, error);
 
-    mprof_progress_end();
     if (done) {
         mprof_add_summary(&page, &summary, &terminal);
         mprof_add_warnings(&page, warnings, &terminal);
@@ -97,6 +101,7 @@ static enum exit_status merge(const struct mprof_merge_command *command)
     if (!job)
         return give_up(EXIT_FAILED, &error);
     bool done = print_report(command, job, &error);
+    mprof_progress_end();
     if (written && isatty(STDERR_FILENO))
         tell("wrote ", written);
     mprof_job_close(job);

@@ -8,7 +8,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { RANKS_IN_A_CYCLE = 8, RANKS_DESCRIBED = 4, COLLECTIVES_DESCRIBED = 3, ROOTS_DESCRIBED = 3 };
+enum {
+    RANKS_IN_A_CYCLE = 8,
+    RANKS_DESCRIBED = 4,
+    COLLECTIVES_DESCRIBED = 3,
+    ROOTS_DESCRIBED = 3
+};
 
 struct doctor {
     struct mprof_job *job;

@@ -13,6 +13,8 @@ struct mprof_gpu_events mprof_gpu_events_open(struct mprof_job *job)
 {
     struct mprof_gpu_events events = {.kernel_taken = true, .copy_taken = true};
 
+    mprof_progress_begin("reporting", mprof_reader_rows(job->reader, MPROF_TABLE_KERNELS) +
+                                          mprof_reader_rows(job->reader, MPROF_TABLE_COPIES));
     mprof_scan_open(&events.kernels, job, MPROF_TABLE_KERNELS, MPROF_ALL_COLUMNS);
     mprof_scan_open(&events.copies, job, MPROF_TABLE_COPIES, MPROF_ALL_COLUMNS);
     return events;
@@ -29,9 +31,9 @@ bool mprof_gpu_events_next(struct mprof_gpu_events *events, struct mprof_gpu_eve
     static const struct mprof_copy_row no_copy;
 
     if (events->kernel_taken)
-        events->kernel = mprof_scan_next(&events->kernels);
+        events->kernel = mprof_scan_advance(&events->kernels);
     if (events->copy_taken)
-        events->copy = mprof_scan_next(&events->copies);
+        events->copy = mprof_scan_advance(&events->copies);
     events->kernel_taken = events->copy_taken = false;
 
     if (events->kernel && (!events->copy || comes_first(events->kernel, events->copy))) {

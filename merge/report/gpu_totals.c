@@ -15,9 +15,9 @@ static void sum_kernels(struct mprof_job *job, enum mprof_grouping grouping,
                         struct mprof_totals *totals)
 {
     struct mprof_scan scan =
-        mprof_scan_fields(job, MPROF_TABLE_KERNELS, "start end rank gpu name kind");
+        mprof_scan_with_progress(job, MPROF_TABLE_KERNELS, "start end rank gpu name kind");
 
-    for (const struct mprof_kernel_row *row; (row = mprof_scan_next(&scan));) {
+    for (const struct mprof_kernel_row *row; (row = mprof_scan_advance(&scan));) {
         struct mprof_total_key key = {row->rank, row->name, row->gpu, row->kind, 0};
         mprof_totals_add(totals, grouped(key, grouping), 1, row->end - row->start);
     }
@@ -27,10 +27,10 @@ static void sum_kernels(struct mprof_job *job, enum mprof_grouping grouping,
 static void sum_copies(struct mprof_job *job, enum mprof_grouping grouping,
                        struct mprof_totals *totals)
 {
-    struct mprof_scan scan = mprof_scan_fields(
+    struct mprof_scan scan = mprof_scan_with_progress(
         job, MPROF_TABLE_COPIES, "start end bytes rank gpu kind source_memory destination_memory");
 
-    for (const struct mprof_copy_row *row; (row = mprof_scan_next(&scan));) {
+    for (const struct mprof_copy_row *row; (row = mprof_scan_advance(&scan));) {
         struct mprof_total_key key = {
             row->rank, 0, row->gpu, row->kind,
             MPROF_MEMORY_PAIR(row->source_memory, row->destination_memory)};
@@ -43,10 +43,10 @@ static void sum_copies(struct mprof_job *job, enum mprof_grouping grouping,
 static void sum_calls(struct mprof_job *job, enum mprof_grouping grouping,
                       struct mprof_totals *totals)
 {
-    struct mprof_scan scan =
-        mprof_scan_fields(job, MPROF_TABLE_CUDA_CALLS, "start end between calls rank name kind");
+    struct mprof_scan scan = mprof_scan_with_progress(job, MPROF_TABLE_CUDA_CALLS,
+                                                      "start end between calls rank name kind");
 
-    for (const struct mprof_cuda_call_row *row; (row = mprof_scan_next(&scan));) {
+    for (const struct mprof_cuda_call_row *row; (row = mprof_scan_advance(&scan));) {
         struct mprof_total_key key = {.rank = row->rank, .name = row->name, .kind = row->kind};
         mprof_totals_add(totals, grouped(key, grouping), row->calls,
                          row->end - row->start - row->between);

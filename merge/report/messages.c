@@ -17,11 +17,11 @@ static bool write_messages(struct mprof_job *job, struct mprof_sink *sink,
         {"comm", MPROF_CELL_INTEGER},      {"ambiguous", MPROF_CELL_INTEGER},
         {"on_device", MPROF_CELL_INTEGER},
     };
-    struct mprof_scan scan =
-        mprof_scan_fields(job, MPROF_TABLE_MESSAGES, "src dst tag bytes send recv comm flags");
+    struct mprof_scan scan = mprof_scan_with_progress(job, MPROF_TABLE_MESSAGES,
+                                                      "src dst tag bytes send recv comm flags");
 
     sink->begin(sink, columns, MPROF_COUNT(columns));
-    for (const struct mprof_message_row *message; (message = mprof_scan_next(&scan));) {
+    for (const struct mprof_message_row *message; (message = mprof_scan_advance(&scan));) {
         const struct mprof_cell cells[] = {
             MPROF_INTEGER(message->src),
             MPROF_INTEGER(message->dst),
@@ -47,14 +47,14 @@ static bool write_matrix(struct mprof_job *job, struct mprof_sink *sink, struct 
         {"messages", MPROF_CELL_INTEGER},
         {"bytes", MPROF_CELL_BYTES},
     };
-    struct mprof_scan scan = mprof_scan_fields(job, MPROF_TABLE_MESSAGES, "src bytes");
+    struct mprof_scan scan = mprof_scan_with_progress(job, MPROF_TABLE_MESSAGES, "src bytes");
 
     sink->begin(sink, columns, MPROF_COUNT(columns));
     MPROF_EACH (receiver, &job->ranks) {
         struct mprof_totals senders = {0};
 
         mprof_scan_rank(&scan, receiver->rank);
-        for (const struct mprof_message_row *message; (message = mprof_scan_next(&scan));) {
+        for (const struct mprof_message_row *message; (message = mprof_scan_advance(&scan));) {
             struct mprof_total_key key = {.rank = message->src};
             mprof_totals_add(&senders, key, 1, 0)->bytes += message->bytes;
         }

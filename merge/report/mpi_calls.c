@@ -66,12 +66,13 @@ static bool write_trace(struct mprof_job *job, struct mprof_sink *sink, struct m
         {"bytes_received", MPROF_CELL_BYTES}, {"thread", MPROF_CELL_INTEGER},
         {"on_device", MPROF_CELL_INTEGER},
     };
-    struct mprof_scan scan = mprof_scan_fields(job, MPROF_TABLE_MPI_CALLS,
-                                               "start end between calls bytes_sent bytes_received "
-                                               "rank thread function comm peer tag flags");
+    struct mprof_scan scan =
+        mprof_scan_with_progress(job, MPROF_TABLE_MPI_CALLS,
+                                 "start end between calls bytes_sent bytes_received "
+                                 "rank thread function comm peer tag flags");
 
     sink->begin(sink, columns, MPROF_COUNT(columns));
-    for (const struct mprof_mpi_call_row *call; (call = mprof_scan_next(&scan));) {
+    for (const struct mprof_mpi_call_row *call; (call = mprof_scan_advance(&scan));) {
         const struct mprof_cell cells[] = {
             MPROF_INTEGER(call->rank),
             MPROF_TEXT(mprof_job_string(job, call->function)),
@@ -153,11 +154,11 @@ static bool write_sites(struct mprof_job *job, struct mprof_sink *sink, struct m
         {"module", MPROF_CELL_TEXT},
     };
     struct mprof_totals totals = {0}, lines = {0};
-    struct mprof_scan scan =
-        mprof_scan_fields(job, MPROF_TABLE_MPI_CALLS,
-                          "start end between calls bytes_sent bytes_received rank function site");
+    struct mprof_scan scan = mprof_scan_with_progress(
+        job, MPROF_TABLE_MPI_CALLS,
+        "start end between calls bytes_sent bytes_received rank function site");
 
-    for (const struct mprof_mpi_call_row *call; (call = mprof_scan_next(&scan));) {
+    for (const struct mprof_mpi_call_row *call; (call = mprof_scan_advance(&scan));) {
         struct mprof_total_key key = {.name = call->function,
                                       .place = site_for_line(&lines, job, call->site)};
         struct mprof_total *total = mprof_totals_add(&totals, key, call->calls, time_inside(call));
@@ -196,11 +197,11 @@ static bool write_sizes(struct mprof_job *job, struct mprof_sink *sink, struct m
         {"mean_ns", MPROF_CELL_NANOSECONDS},
     };
     struct mprof_totals totals = {0};
-    struct mprof_scan scan =
-        mprof_scan_fields(job, MPROF_TABLE_MPI_CALLS,
-                          "start end between calls bytes_sent bytes_received function family");
+    struct mprof_scan scan = mprof_scan_with_progress(
+        job, MPROF_TABLE_MPI_CALLS,
+        "start end between calls bytes_sent bytes_received function family");
 
-    for (const struct mprof_mpi_call_row *call; (call = mprof_scan_next(&scan));) {
+    for (const struct mprof_mpi_call_row *call; (call = mprof_scan_advance(&scan));) {
         uint64_t bytes =
             call->bytes_sent > call->bytes_received ? call->bytes_sent : call->bytes_received;
         struct mprof_total_key key = {.name = call->function, .kind = size_class(bytes)};

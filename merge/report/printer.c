@@ -1,7 +1,10 @@
 #include "merge/report/printer.h"
 
+#include "merge/report/progress.h"
+
 #include <math.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum {
     WRITE_BYTES = 64 << 10
@@ -21,6 +24,11 @@ struct mprof_printer *mprof_printer_create(enum mprof_format format, const char 
 
 static int write_text(const struct mprof_text *text, FILE *stream)
 {
+    struct stat status;
+
+    /* Output to a terminal, or to a pager, shares the screen with the bar. */
+    if (fstat(fileno(stream), &status) || !S_ISREG(status.st_mode))
+        mprof_progress_end();
     if (text->length && fwrite(text->data, 1, text->length, stream) != text->length)
         return errno;
     return fflush(stream) ? errno : 0;

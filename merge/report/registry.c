@@ -1,11 +1,12 @@
 #include "merge/report/registry.h"
 
-#include <string.h>
+#include "merge/align/clocks_report.h"
 
 /* clang-format off */
-const struct mprof_report *const mprof_reports[] = {
+static const struct mprof_report *const plain_reports[] = {
     &mprof_summary_report,
     &mprof_ranks_report,
+    &mprof_clocks_report,
     &mprof_mpi_report,
     &mprof_mpi_trace_report,
     &mprof_sites_report,
@@ -22,11 +23,15 @@ const struct mprof_report *const mprof_reports[] = {
 };
 /* clang-format on */
 
-const struct mprof_report *mprof_report_named(const char *name)
+const struct mprof_report *mprof_report_at(size_t position)
 {
-    const struct mprof_report *const *report = mprof_reports;
+    static const struct mprof_report *const *const lists[] = {plain_reports};
 
-    while (*report && strcmp((*report)->name, name) != 0)
-        report++;
-    return *report;
+    for (size_t i = 0; i < MPROF_COUNT(lists); i++) {
+        for (const struct mprof_report *const *report = lists[i]; *report; report++) {
+            if (!position--)
+                return *report;
+        }
+    }
+    return NULL;
 }

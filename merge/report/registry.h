@@ -4,11 +4,8 @@
 
 #include "merge/report/table.h"
 
-/* In the order of --list-reports, ended by NULL. */
-extern const struct mprof_report *const mprof_reports[];
-
-/* NULL if there is none. */
-const struct mprof_report *mprof_report_named(const char *name);
+/* In the order of --list-reports; NULL past the last. */
+const struct mprof_report *mprof_report_at(size_t position);
 
 extern const struct mprof_report mprof_summary_report, mprof_ranks_report;
 extern const struct mprof_report mprof_mpi_report, mprof_mpi_trace_report, mprof_sites_report,

@@ -29,6 +29,13 @@ struct mprof_scan mprof_scan_fields(struct mprof_job *job, enum mprof_table tabl
     return scan;
 }
 
+struct mprof_scan mprof_scan_with_progress(struct mprof_job *job, enum mprof_table table,
+                                           const char *fields)
+{
+    mprof_progress_begin("reporting", mprof_reader_rows(job->reader, table));
+    return mprof_scan_fields(job, table, fields);
+}
+
 bool mprof_scan_finish(struct mprof_scan *scan, struct mprof_error *error)
 {
     struct mprof_job *job = scan->job;

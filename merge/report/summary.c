@@ -135,7 +135,14 @@ static int64_t cuda_time_ns(struct mprof_scan *cuda, struct mprof_scan *mpi, int
     return in_either.length_ns - in_mpi.length_ns + polling_ns;
 }
 
-enum activity { HOST, CUDA, MPI, MPI_START_AND_END, OVERHEAD, ACTIVITIES };
+enum activity {
+    HOST,
+    CUDA,
+    MPI,
+    MPI_START_AND_END,
+    OVERHEAD,
+    ACTIVITIES
+};
 
 static int64_t *times_of(struct mprof_totals *by_rank, int32_t rank)
 {
@@ -153,7 +160,8 @@ static void sum_mpi_and_overhead(struct mprof_job *job, struct mprof_totals *by_
         const struct mprof_rank_row *rank = mprof_job_rank(job, open->rank);
         bool fixed = open->family == MPROF_FAMILY_INIT || open->family == MPROF_FAMILY_FINALIZE;
         if (open->role == MPROF_OPEN_CALL && rank && rank->end > open->start)
-            times_of(by_rank, open->rank)[fixed ? MPI_START_AND_END : MPI] += rank->end - open->start;
+            times_of(by_rank, open->rank)[fixed ? MPI_START_AND_END : MPI] +=
+                rank->end - open->start;
     }
     struct mprof_scan scan = mprof_scan_fields(job, MPROF_TABLE_GAPS, "start end rank kind");
     for (const struct mprof_gap_row *gap; (gap = mprof_scan_next(&scan));) {
@@ -168,10 +176,8 @@ static void split_time(struct mprof_summary *summary, struct population all)
 {
     struct mprof_job *job = summary->job;
     struct mprof_spread spreads[ACTIVITIES] = {
-        [HOST] = {"host code"},
-        [CUDA] = {"CUDA calls"},
-        [MPI] = {"MPI calls"},
-        [MPI_START_AND_END] = {"MPI start and end"},
+        [HOST] = {"host code"},    [CUDA] = {"CUDA calls"},
+        [MPI] = {"MPI calls"},     [MPI_START_AND_END] = {"MPI start and end"},
         [OVERHEAD] = {"overhead"},
     };
     struct mprof_totals by_rank = {0};
@@ -184,7 +190,8 @@ static void split_time(struct mprof_summary *summary, struct population all)
             continue;
         int64_t *times = times_of(&by_rank, rank->rank);
         times[CUDA] = cuda_time_ns(&cuda, &mpi, rank->rank);
-        int64_t rest = rank->end - rank->start - times[CUDA] - times[MPI] - times[MPI_START_AND_END];
+        int64_t rest =
+            rank->end - rank->start - times[CUDA] - times[MPI] - times[MPI_START_AND_END];
         times[HOST] = rest > 0 ? rest : 0;
         for (size_t i = 0; i < ACTIVITIES; i++)
             spread_add(&spreads[i], rank->rank, 0, times[i]);

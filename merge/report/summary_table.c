@@ -5,7 +5,19 @@
 
 #include <stdlib.h>
 
-enum { SECTION, NAME, COUNT, TIME, PERCENT, MIN, MEAN, MAX, RANK, DETAIL, COLUMNS };
+enum {
+    SECTION,
+    NAME,
+    COUNT,
+    TIME,
+    PERCENT,
+    MIN,
+    MEAN,
+    MAX,
+    RANK,
+    DETAIL,
+    COLUMNS
+};
 
 static const struct mprof_report_column columns[COLUMNS] = {
     {"section", MPROF_CELL_TEXT},        {"name", MPROF_CELL_TEXT},

@@ -73,7 +73,8 @@ static void put_fields(struct page *page, const char *const fields[FIELDS])
 }
 
 /* The title is in the line. */
-static void put_table_heading(struct page *page, const char *share, const char *const fields[FIELDS])
+static void put_table_heading(struct page *page, const char *share,
+                              const char *const fields[FIELDS])
 {
     mprof_text_add_char(page->out, '\n');
     set_style(page, MPROF_STYLE_HEADING);
@@ -287,7 +288,8 @@ static void put_gpus(struct page *page, const struct mprof_summary *summary)
     if (!all)
         qsort_r(order, count, sizeof(*order), compare_busy_times, summary->gpu_times);
     mprof_text_add(&page->line, all ? "GPUs" : "GPUs: busiest, median, idlest");
-    put_table_heading(page, "busy", (const char *const[]){"kernels", "copies", "idle", "ranks", ""});
+    put_table_heading(page, "busy",
+                      (const char *const[]){"kernels", "copies", "idle", "ranks", ""});
     for (size_t i = 0; i < count; i++) {
         if (all || i < 2 || i == count / 2 || i >= count - 2)
             put_gpu(page, summary, order[i]);
@@ -338,7 +340,8 @@ static void put_quality(struct page *page, struct mprof_summary *summary)
         mprof_text_add(&page->line, "no rank waited for mprof; ");
     mprof_text_printf(&page->line, "%" PRIu64 " record%s lost", summary->lost_records,
                       mprof_plural(summary->lost_records));
-    put_paragraph(page, "Overhead  ", summary->lost_records ? MPROF_STYLE_WARNING : MPROF_STYLE_PLAIN);
+    put_paragraph(page, "Overhead  ",
+                  summary->lost_records ? MPROF_STYLE_WARNING : MPROF_STYLE_PLAIN);
 }
 
 /* As the screen narrows, the bars go first, then the last numbers. */

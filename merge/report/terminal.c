@@ -50,7 +50,7 @@ struct mprof_terminal mprof_terminal_of(FILE *stream)
         .width = width_of(stream, is_terminal),
         .interactive = interactive,
         .colour = interactive && !(no_colour && *no_colour),
-.unicode = interactive && locale_is_utf8(),
+        .unicode = interactive && locale_is_utf8(),
     };
 }
 

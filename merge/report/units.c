@@ -55,7 +55,8 @@ struct mprof_shown mprof_show_count(uint64_t count)
     struct mprof_shown shown;
 
     if (count >= 10000000)
-        return show_scaled((int64_t)count, 1000, (const char *const[]){"", "k", "M", "G", "T", NULL});
+        return show_scaled((int64_t)count, 1000,
+                           (const char *const[]){"", "k", "M", "G", "T", NULL});
     snprintf(shown.text, sizeof(shown.text), "%" PRIu64, count);
     return shown;
 }

@@ -13,7 +13,7 @@ struct mprof_shown mprof_show_duration(int64_t ns);    /* 850 ns, 4.10 ms, 312 s
 struct mprof_shown mprof_show_instant(int64_t ns);     /* 1.000004100 s */
 struct mprof_shown mprof_show_bytes(int64_t bytes);    /* 8 B, 1.50 MiB */
 struct mprof_shown mprof_show_percent(double percent); /* 31.2% */
-struct mprof_shown mprof_show_count(uint64_t count); /* 1017, or 20.0 M */
+struct mprof_shown mprof_show_count(uint64_t count);   /* 1017, or 20.0 M */
 
 /* 0 if the whole is. */
 static inline double mprof_percent(int64_t part, int64_t whole)

@@ -140,7 +140,8 @@ static void find_wait(struct builder *builder, struct mprof_wait_node *node,
     bool has_requests = false;
 
     MPROF_EACH (operation, &open) {
-        bool blocks = operation->role == MPROF_OPEN_CALL && operation->family != MPROF_FAMILY_TEST &&
+        bool blocks = operation->role == MPROF_OPEN_CALL &&
+                      operation->family != MPROF_FAMILY_TEST &&
                       operation->family != MPROF_FAMILY_ABORT;
         if (blocks && (!node->waits || operation->start > node->since_ns))
             node->since_ns = operation->start;
