@@ -1,5 +1,6 @@
 #include "merge/align/align.h"
 
+#include "merge/align/fit.h"
 #include "merge/align/repair.h"
 
 #include <stdlib.h>
@@ -110,24 +111,30 @@ static const struct mprof_domain *reference_of(const struct mprof_domains *domai
     return domain;
 }
 
-static void describe(struct mprof_rank_clock *clock, const struct mprof_domain *domain,
-                     const struct mprof_domain *reference)
+static int64_t whole_error(double error, const struct mprof_domain *domain,
+                           const struct mprof_domain *reference)
 {
-    const struct mprof_timeline *timeline = &domain->timeline;
-    double ahead = mprof_timeline_reading(timeline, clock->origin) -
-                   mprof_timeline_reading(&reference->timeline, clock->origin);
-    int64_t life =
-        mprof_timeline_fitted(timeline, domain->end) - mprof_timeline_fitted(timeline, 0);
-    double error = domain->error;
     if (domain != reference)
         error += domain->scale_error + reference->scale_error;
     else if (domain->mixed)
         error += domain->scale_error;
+    return isfinite(error) ? mprof_time_round(ceil(error)) : -1;
+}
+
+static void describe(struct mprof_rank_clock *clock, const struct mprof_domain *domain,
+                     const struct mprof_domain *reference)
+{
+    int64_t start = mprof_timeline_fitted(&domain->timeline, domain->mpi_start);
+    int64_t span = mprof_timeline_fitted(&domain->timeline, domain->mpi_end) - start;
+    int64_t gained = domain->mpi_end - domain->mpi_start - span;
+    int64_t ahead = domain->mpi_start - (start - reference->timeline.shift);
 
     struct mprof_clock_row *row = &clock->row;
-    row->offset_ns = domain->epoch - reference->epoch + mprof_time_round(ahead);
-    row->error_ns = isfinite(error) ? mprof_time_round(ceil(error)) : -1;
-    row->drift_ppm = life > 0 ? (double)(domain->end - life) / (double)life * 1e6 : 0;
+    row->offset_ns = mprof_time_clamp((__int128)domain->epoch - reference->epoch + ahead);
+    row->offset_at_ns = start > clock->origin ? start - clock->origin : 0;
+    row->error_ns = whole_error(domain->error, domain, reference);
+    row->outer_error_ns = whole_error(domain->outer_error, domain, reference);
+    row->drift_ppm = span > 0 ? (double)gained / (double)span * 1e6 : 0;
     row->domain = clock->domain;
     row->method = (uint8_t)domain->method;
 }
@@ -137,7 +144,9 @@ bool mprof_aligner_solve(struct mprof_aligner *aligner, struct mprof_error *erro
     if (!aligner->formed)
         form(aligner);
     struct mprof_domains *domains = &aligner->domains;
-    mprof_repair(domains, &aligner->evidence);
+    if (domains->count > 1)
+ mprof_fit(domains, &aligner->evidence);
+ mprof_repair(domains, &aligner->evidence);
 
     int64_t origin = INT64_MAX;
     MPROF_EACH (domain, domains)

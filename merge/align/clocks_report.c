@@ -5,7 +5,7 @@ static const struct mprof_report_column columns[] = {
     {"rank", MPROF_CELL_INTEGER},    {"offset_ns", MPROF_CELL_NANOSECONDS},
     {"drift_ppm", MPROF_CELL_REAL},  {"error_ns", MPROF_CELL_NANOSECONDS},
     {"method", MPROF_CELL_TEXT},     {"domain", MPROF_CELL_INTEGER},
-    {"repairs", MPROF_CELL_INTEGER}, {"assumes", MPROF_CELL_TEXT},
+    {"repairs", MPROF_CELL_INTEGER}, {"offset_at_ns", MPROF_CELL_INSTANT}, {"outer_error_ns", MPROF_CELL_NANOSECONDS}, {"assumes", MPROF_CELL_TEXT},
 };
 
 const char *mprof_align_method_name(enum mprof_align_method method)
@@ -25,8 +25,10 @@ const char *mprof_align_method_name(enum mprof_align_method method)
 
 static const char *assumption(const struct mprof_clock_row *clock)
 {
+    if (clock->method == MPROF_ALIGN_WALL_CLOCK)
+        return "wall clocks agree; error unknown";
     if (clock->error_ns < 0)
-        return "wall clocks agree; the error is unknown";
+        return "evidence contradicts itself; error unknown";
     return clock->method == MPROF_ALIGN_REFERENCE ? "" : "steady drift between measurements";
 }
 
@@ -39,11 +41,11 @@ static bool write_clocks(struct mprof_job *job, struct mprof_sink *sink, struct 
             MPROF_INTEGER(clock->rank),
             MPROF_INTEGER(clock->offset_ns),
             MPROF_NUMBER(clock->drift_ppm),
-            {.absent = clock->error_ns < 0, .integer = clock->error_ns},
+            MPROF_INTEGER_IF(clock->error_ns >= 0, clock->error_ns),
             MPROF_TEXT(mprof_align_method_name(clock->method)),
             MPROF_INTEGER(clock->domain),
             MPROF_INTEGER(clock->repairs),
-            MPROF_TEXT(assumption(clock)),
+            MPROF_INTEGER(clock->offset_at_ns), MPROF_INTEGER_IF(clock->outer_error_ns >= 0, clock->outer_error_ns), MPROF_TEXT(assumption(clock)),
         };
         sink->row(sink, cells);
     }

@@ -9,6 +9,16 @@ static int64_t difference(int64_t later, int64_t earlier)
     return mprof_time_clamp((__int128)later - earlier);
 }
 
+static int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
 /* The process that called MPI, or else the first. NULL if none attached. */
 static const struct mprof_process_row *main_process(const struct mprof_align_rank *rank)
 {
@@ -18,6 +28,19 @@ static const struct mprof_process_row *main_process(const struct mprof_align_ran
     return rank->process_count ? rank->processes : NULL;
 }
 
+static void read_marks(struct mprof_rank_clock *clock, const struct mprof_align_rank *rank)
+{
+    for (size_t i = 0; i < rank->sample_count; i++) {
+        const struct mprof_clock_sample_row *sample = &rank->samples[i];
+        if (sample->peer == MPROF_CLOCK_MARK_INIT) {
+            clock->has_marks = true;
+            clock->mpi_start_ticks = sample->start;
+        } else if (sample->peer == MPROF_CLOCK_MARK_FINALIZE) {
+            clock->mpi_end_ticks = sample->start;
+        }
+    }
+}
+
 void mprof_domains_add_rank(struct mprof_domains *domains, const struct mprof_align_rank *rank)
 {
     const struct mprof_rank_row *row = rank->rank;
@@ -25,7 +48,8 @@ void mprof_domains_add_rank(struct mprof_domains *domains, const struct mprof_al
     clock->row.rank = row->rank;
     clock->kind = row->clock == MPROF_CLOCK_TSC ? MPROF_CLOCK_TSC : MPROF_CLOCK_MONOTONIC;
     clock->start_ticks = row->start;
-    clock->end_ticks = row->end;
+    clock->end_ticks = clock->mpi_end_ticks = row->end;
+ read_marks(clock, rank);
 
     clock->anchor = (struct mprof_clock_anchor_row){row->start, row->start, row->start_wall};
     for (size_t i = 0; i < rank->anchor_count; i++) {
@@ -151,8 +175,13 @@ static void place_rank(struct mprof_rank_clock *clock, struct mprof_domain *doma
     domain->mixed = facts->first[MPROF_CLOCK_TSC] && facts->first[MPROF_CLOCK_MONOTONIC];
 
     int64_t end = mprof_tick_scale_reading(&clock->scale, clock->end_ticks);
-    if (end > domain->end)
-        domain->end = end;
+    domain->end = larger(domain->end, end);
+    if (clock->has_marks) {
+        int64_t first = mprof_tick_scale_reading(&clock->scale, clock->mpi_start_ticks);
+        int64_t last = mprof_tick_scale_reading(&clock->scale, clock->mpi_end_ticks);
+        domain->mpi_start = smaller(domain->mpi_start, first);
+        domain->mpi_end = larger(domain->mpi_end, last);
+    }
     if (clock->kind == MPROF_CLOCK_TSC) {
         int64_t scaled = mprof_tick_scale_reading(&clock->scale, clock->anchor.ticks);
         int64_t read = difference(clock->anchor.monotonic, domain->epoch);
@@ -169,24 +198,20 @@ void mprof_domains_form(struct mprof_domains *domains)
     struct domain_facts *facts = mprof_allocate(domains->count + 1, sizeof(*facts));
     gather_facts(domains, facts);
     for (size_t d = 0; d < domains->count; d++)
-        facts[d].start = MPROF_TIME_LIMIT;
+        facts[d].start = domains->items[d].mpi_start = MPROF_TIME_LIMIT;
     MPROF_EACH (clock, &domains->ranks) {
         struct domain_facts *own = &facts[clock->domain];
         clock->scale = tick_scale(own, clock->kind);
-        int64_t start = mprof_tick_scale_reading(&clock->scale, clock->start_ticks);
-        if (start < own->start)
-            own->start = start;
+        own->start = smaller(own->start, mprof_tick_scale_reading(&clock->scale, clock->start_ticks));
     }
     MPROF_EACH (clock, &domains->ranks)
         place_rank(clock, &domains->items[clock->domain], &facts[clock->domain]);
     free(facts);
-
-    /* One reading of the wall clock per domain, from its start: a later step changes nothing. */
-    MPROF_EACH (domain, domains) {
-        domain->timeline.shift = difference(domain->epoch_wall, domains->items[0].epoch_wall);
-        domain->method = domain == domains->items ? MPROF_ALIGN_REFERENCE : MPROF_ALIGN_WALL_CLOCK;
-        domain->error = domain == domains->items ? 0 : INFINITY;
-    }
+    MPROF_EACH (domain, domains)
+        if (domain->mpi_start > domain->mpi_end) {
+            domain->mpi_start = 0;
+            domain->mpi_end = domain->end;
+        }
 }
 
 void mprof_domains_free(struct mprof_domains *domains)

@@ -12,12 +12,14 @@ struct mprof_domain {
     int64_t epoch;      /* CLOCK_MONOTONIC_RAW at reading 0 */
     int64_t epoch_wall; /* CLOCK_REALTIME at reading 0 */
     int64_t end;        /* the last reading */
-    double scale_error; /* how far anchors lie from the tick scale */
+    int64_t mpi_start, mpi_end; /* the readings between which any of its ranks used MPI */
+ double scale_error; /* how far anchors lie from the tick scale */
     bool mixed;         /* its ranks use both kinds of tick */
 
     /* The fit's results. */
     enum mprof_align_method method;
-    double error; /* INFINITY if unknown */
+    uint32_t root; /* of its group */
+ double error, outer_error; /* as in struct mprof_clock_row; INFINITY if unknown */
 };
 
 struct mprof_domains {
@@ -28,7 +30,7 @@ struct mprof_domains {
 
 void mprof_domains_add_rank(struct mprof_domains *domains, const struct mprof_align_rank *rank);
 
-/* After the last rank: groups them, finds tick scales, and places timelines by the wall clock. */
+/* After the last rank: sorts them into domains, and finds their tick scales. */
 void mprof_domains_form(struct mprof_domains *domains);
 void mprof_domains_free(struct mprof_domains *domains);
 

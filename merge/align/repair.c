@@ -56,6 +56,9 @@ void mprof_repair(struct mprof_domains *domains, struct mprof_evidence *evidence
         }
     } while (pass.found);
     free(pass.by_domain);
-    MPROF_EACH (domain, domains)
-        domain->error += largest_move(&domain->timeline);
+    MPROF_EACH (domain, domains) {
+ double move = largest_move(&domain->timeline);
+ domain->error += move;
+ domain->outer_error += move;
+ }
 }

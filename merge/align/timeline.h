@@ -64,6 +64,8 @@ struct mprof_timeline {
 /* `offsets` holds the reading less the axis time at each knot. Clears the shift. */
 void mprof_timeline_fit(struct mprof_timeline *timeline, const struct mprof_grid *grid,
                         const double *offsets);
+
+/* Leaves the identity. */
 void mprof_timeline_free(struct mprof_timeline *timeline);
 
 /* The knot that begins the cell of this reading; the outer cells extend for ever. */

@@ -1,0 +1,3 @@
+add_library(clock_simulation STATIC simulation.c)
+target_link_libraries(clock_simulation PUBLIC mprof_merge)
+mprof_unit_test(clock_simulation clock_simulation)
