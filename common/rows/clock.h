@@ -13,7 +13,10 @@ struct mprof_clock_sample_row {
 
 /* In place of a peer: the row only marks, in `start`, where the application's use of MPI begins or
  * ends. */
-enum { MPROF_CLOCK_MARK_INIT = -1, MPROF_CLOCK_MARK_FINALIZE = -2 };
+enum {
+    MPROF_CLOCK_MARK_INIT = -1,
+    MPROF_CLOCK_MARK_FINALIZE = -2
+};
 
 enum mprof_align_method {
     MPROF_ALIGN_REFERENCE, /* its clock is the time axis */
@@ -24,9 +27,9 @@ enum mprof_align_method {
 
 /* Merged: how each rank's clock was put on the axis. */
 struct mprof_clock_row {
-    int64_t offset_ns; /* the rank's clock less the reference clock, at `offset_at_ns` */
-    int64_t error_ns;  /* between MPI_Init and MPI_Finalize; -1 if unknown */
-    int64_t offset_at_ns; /* when MPI_Init returned on the rank's domain */
+    int64_t offset_ns;      /* the rank's clock less the reference clock, at `offset_at_ns` */
+    int64_t error_ns;       /* between MPI_Init and MPI_Finalize; -1 if unknown */
+    int64_t offset_at_ns;   /* when MPI_Init returned on the rank's domain */
     int64_t outer_error_ns; /* over the rank's whole life; -1 if unknown */
     double drift_ppm;
     uint64_t repairs;

@@ -12,8 +12,10 @@ static const struct mprof_column clock_samples_columns[] = {
 
 #define ROW struct mprof_clock_row
 static const struct mprof_column clocks_columns[] = {
-    COLUMN(offset_ns, PLAIN), COLUMN(error_ns, PLAIN), COLUMN(offset_at_ns, PLAIN), COLUMN(outer_error_ns, PLAIN), COLUMN(drift_ppm, PLAIN),
-    COLUMN(repairs, PLAIN),   COLUMN(rank, RANK),      COLUMN(domain, PLAIN),
+    COLUMN(offset_ns, PLAIN),    COLUMN(error_ns, PLAIN),
+    COLUMN(offset_at_ns, PLAIN), COLUMN(outer_error_ns, PLAIN),
+    COLUMN(drift_ppm, PLAIN),    COLUMN(repairs, PLAIN),
+    COLUMN(rank, RANK),          COLUMN(domain, PLAIN),
     COLUMN(method, PLAIN),
 };
 #undef ROW

@@ -145,8 +145,8 @@ bool mprof_aligner_solve(struct mprof_aligner *aligner, struct mprof_error *erro
         form(aligner);
     struct mprof_domains *domains = &aligner->domains;
     if (domains->count > 1)
- mprof_fit(domains, &aligner->evidence);
- mprof_repair(domains, &aligner->evidence);
+        mprof_fit(domains, &aligner->evidence);
+    mprof_repair(domains, &aligner->evidence);
 
     int64_t origin = INT64_MAX;
     MPROF_EACH (domain, domains)

@@ -149,6 +149,31 @@ bool mprof_bands_find(struct mprof_bands *bands, const struct mprof_domains *dom
     return consistent;
 }
 
+void mprof_bands_tighten(struct mprof_bands *bands, size_t domain_count,
+                         struct mprof_clock_model model)
+{
+    size_t knots = bands->grid.knots;
+    struct mprof_limit *limits = mprof_allocate(2 * knots, sizeof(*limits));
+    const struct mprof_limits sides[2] = {{limits, knots}, {limits + knots, knots}};
+    struct mprof_envelope *envelope = mprof_envelope_create(knots);
+    for (size_t d = 0; d < domain_count; d++) {
+        struct mprof_band *band = mprof_bands_of(bands, d);
+        for (size_t k = 0; k < knots; k++) {
+            double x = (double)mprof_grid_time(&bands->grid, k);
+            sides[0].items[k] = (struct mprof_limit){x, band[k].high};
+            sides[1].items[k] = (struct mprof_limit){x, -band[k].low};
+        }
+        mprof_envelope_build(envelope, sides, model);
+        if (mprof_envelope_narrowest(envelope, sides) < 0)
+            continue;
+        for (size_t k = 0; k < knots; k++)
+            band[k] = (struct mprof_band){-mprof_envelope_at(envelope, 1, limits[k].x),
+                                          mprof_envelope_at(envelope, 0, limits[k].x)};
+    }
+    mprof_envelope_destroy(envelope);
+    free(limits);
+}
+
 void mprof_bands_apply(const struct mprof_bands *bands, struct mprof_domains *domains)
 {
     double *offsets = mprof_allocate(bands->grid.knots, sizeof(*offsets));

@@ -31,6 +31,11 @@ struct mprof_band_rule {
 bool mprof_bands_find(struct mprof_bands *bands, const struct mprof_domains *domains,
                       const struct mprof_links *links, const struct mprof_band_rule *rule);
 
+/* Lets each domain's narrow bands limit its wide ones at other knots. Links that lead one way only
+ * cannot do that by themselves, before their first limit and after their last. */
+void mprof_bands_tighten(struct mprof_bands *bands, size_t domain_count,
+                         struct mprof_clock_model model);
+
 /* Fits every timeline but the roots' to the middle of its bands. Both edges obey all links, so the
  * middle does too. */
 void mprof_bands_apply(const struct mprof_bands *bands, struct mprof_domains *domains);

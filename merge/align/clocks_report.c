@@ -2,10 +2,16 @@
 #include "merge/align/clocks_report.h"
 
 static const struct mprof_report_column columns[] = {
-    {"rank", MPROF_CELL_INTEGER},    {"offset_ns", MPROF_CELL_NANOSECONDS},
-    {"drift_ppm", MPROF_CELL_REAL},  {"error_ns", MPROF_CELL_NANOSECONDS},
-    {"method", MPROF_CELL_TEXT},     {"domain", MPROF_CELL_INTEGER},
-    {"repairs", MPROF_CELL_INTEGER}, {"offset_at_ns", MPROF_CELL_INSTANT}, {"outer_error_ns", MPROF_CELL_NANOSECONDS}, {"assumes", MPROF_CELL_TEXT},
+    {"rank", MPROF_CELL_INTEGER},
+    {"offset_ns", MPROF_CELL_NANOSECONDS},
+    {"drift_ppm", MPROF_CELL_REAL},
+    {"error_ns", MPROF_CELL_NANOSECONDS},
+    {"method", MPROF_CELL_TEXT},
+    {"domain", MPROF_CELL_INTEGER},
+    {"repairs", MPROF_CELL_INTEGER},
+    {"offset_at_ns", MPROF_CELL_INSTANT},
+    {"outer_error_ns", MPROF_CELL_NANOSECONDS},
+    {"assumes", MPROF_CELL_TEXT},
 };
 
 const char *mprof_align_method_name(enum mprof_align_method method)
@@ -45,7 +51,9 @@ static bool write_clocks(struct mprof_job *job, struct mprof_sink *sink, struct 
             MPROF_TEXT(mprof_align_method_name(clock->method)),
             MPROF_INTEGER(clock->domain),
             MPROF_INTEGER(clock->repairs),
-            MPROF_INTEGER(clock->offset_at_ns), MPROF_INTEGER_IF(clock->outer_error_ns >= 0, clock->outer_error_ns), MPROF_TEXT(assumption(clock)),
+            MPROF_INTEGER(clock->offset_at_ns),
+            MPROF_INTEGER_IF(clock->outer_error_ns >= 0, clock->outer_error_ns),
+            MPROF_TEXT(assumption(clock)),
         };
         sink->row(sink, cells);
     }

@@ -49,7 +49,7 @@ void mprof_domains_add_rank(struct mprof_domains *domains, const struct mprof_al
     clock->kind = row->clock == MPROF_CLOCK_TSC ? MPROF_CLOCK_TSC : MPROF_CLOCK_MONOTONIC;
     clock->start_ticks = row->start;
     clock->end_ticks = clock->mpi_end_ticks = row->end;
- read_marks(clock, rank);
+    read_marks(clock, rank);
 
     clock->anchor = (struct mprof_clock_anchor_row){row->start, row->start, row->start_wall};
     for (size_t i = 0; i < rank->anchor_count; i++) {
@@ -202,7 +202,8 @@ void mprof_domains_form(struct mprof_domains *domains)
     MPROF_EACH (clock, &domains->ranks) {
         struct domain_facts *own = &facts[clock->domain];
         clock->scale = tick_scale(own, clock->kind);
-        own->start = smaller(own->start, mprof_tick_scale_reading(&clock->scale, clock->start_ticks));
+        own->start =
+            smaller(own->start, mprof_tick_scale_reading(&clock->scale, clock->start_ticks));
     }
     MPROF_EACH (clock, &domains->ranks)
         place_rank(clock, &domains->items[clock->domain], &facts[clock->domain]);

@@ -9,17 +9,17 @@
 
 struct mprof_domain {
     struct mprof_timeline timeline;
-    int64_t epoch;      /* CLOCK_MONOTONIC_RAW at reading 0 */
-    int64_t epoch_wall; /* CLOCK_REALTIME at reading 0 */
-    int64_t end;        /* the last reading */
+    int64_t epoch;              /* CLOCK_MONOTONIC_RAW at reading 0 */
+    int64_t epoch_wall;         /* CLOCK_REALTIME at reading 0 */
+    int64_t end;                /* the last reading */
     int64_t mpi_start, mpi_end; /* the readings between which any of its ranks used MPI */
- double scale_error; /* how far anchors lie from the tick scale */
-    bool mixed;         /* its ranks use both kinds of tick */
+    double scale_error;         /* how far anchors lie from the tick scale */
+    bool mixed;                 /* its ranks use both kinds of tick */
 
     /* The fit's results. */
     enum mprof_align_method method;
-    uint32_t root; /* of its group */
- double error, outer_error; /* as in struct mprof_clock_row; INFINITY if unknown */
+    uint32_t root;             /* of its group */
+    double error, outer_error; /* as in struct mprof_clock_row; INFINITY if unknown */
 };
 
 struct mprof_domains {

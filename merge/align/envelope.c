@@ -9,7 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum direction { FORWARD, BACKWARD };
+enum direction {
+    FORWARD,
+    BACKWARD
+};
 
 struct corner {
     double x, y;

@@ -20,6 +20,11 @@ struct fit {
     bool contradicted;
 };
 
+static struct mprof_clock_model generous_model(const struct fit *fit)
+{
+    return (struct mprof_clock_model){fit->model.drift, BOUND_WANDER * fit->model.wander};
+}
+
 /* Loosens all limits until they agree. False if it had to. */
 static bool find_bands_by_force(struct fit *fit, struct mprof_band_rule rule)
 {
@@ -68,14 +73,15 @@ static void estimate(struct fit *fit)
         rule.model.wander = fmax(least, 4 * rule.model.wander);
     }
     fit->model.wander = fmax(fit->model.wander, rule.model.wander);
+    mprof_bands_tighten(&fit->bands, fit->domains->count, generous_model(fit));
     mprof_bands_apply(&fit->bands, fit->domains);
 }
 
 static void bound(struct fit *fit)
 {
     mprof_wander_set_margins(&fit->links, fit->domains, fit->model);
-    fit->model.wander *= BOUND_WANDER;
-    find_bands_by_force(fit, (struct mprof_band_rule){.model = fit->model});
+    find_bands_by_force(fit, (struct mprof_band_rule){.model = generous_model(fit)});
+    mprof_bands_tighten(&fit->bands, fit->domains->count, generous_model(fit));
 }
 
 /* The farthest that the truth can lie from the timeline, between two readings. */
@@ -90,9 +96,10 @@ static double error_between(const struct fit *fit, size_t d, int64_t first, int6
         error = fmax(error, fmax(band[k].high - offset, offset - band[k].low));
     }
     double step = (double)fit->bands.grid.step;
-    double between_knots = fmin(fit->model.wander * step * step / 8, fit->model.drift * step / 2);
+    struct mprof_clock_model model = generous_model(fit);
+    double between_knots = fmin(model.wander * step * step / 8, model.drift * step / 2);
     /* The last terms cover rounding, and that knots were placed by a timeline with this error. */
-    return (error + between_knots) * (1 + 4 * fit->model.drift) + 4;
+    return (error + between_knots) * (1 + 4 * model.drift) + 4;
 }
 
 static void describe(const struct fit *fit, size_t d, uint32_t reference)

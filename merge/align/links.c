@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    ENOUGH_LINKS = 12,    /* per domain: more would cost memory and tighten little */
+    ENOUGH_LINKS = 12,     /* per domain: more would cost memory and tighten little */
     CELL_BUDGET = 1 << 20, /* stretches, summed over links and domains */
     FEWEST_STRETCHES = 32,
     MOST_STRETCHES = 1024,
@@ -57,7 +57,12 @@ static void note_barriers(struct pair_set *set, struct mprof_evidence *evidence)
 }
 
 /* Pairs are taken in this order. */
-enum pair_kind { PAIR_EXCHANGED, PAIR_TWO_WAY, PAIR_ONE_WAY, PAIR_NONE };
+enum pair_kind {
+    PAIR_EXCHANGED,
+    PAIR_TWO_WAY,
+    PAIR_ONE_WAY,
+    PAIR_NONE
+};
 
 struct choice {
     struct pair_set exchanged, ordered;
@@ -173,8 +178,9 @@ double mprof_link_slack(const struct mprof_link *link, int side, const struct mp
                         const struct mprof_domains *domains)
 {
     double other = side == 0 ? limit->x + limit->y : limit->x - limit->y;
-    int64_t ahead = mprof_timeline_fitted(&domains->items[link->ends[1]].timeline, (int64_t)other) -
-                    mprof_timeline_fitted(&domains->items[link->ends[0]].timeline, (int64_t)limit->x);
+    int64_t ahead =
+        mprof_timeline_fitted(&domains->items[link->ends[1]].timeline, (int64_t)other) -
+        mprof_timeline_fitted(&domains->items[link->ends[0]].timeline, (int64_t)limit->x);
     return (double)(side == 0 ? ahead : -ahead);
 }
 
@@ -190,11 +196,13 @@ static void offer(struct measurement *measurement, const struct mprof_arc *arc, 
 {
     const struct mprof_links *links = measurement->links;
     const struct mprof_link *link = &links->items[arc->link];
-    struct mprof_limit limit = {(double)(arc->side == 0 ? before : after), (double)(after - before)};
+    struct mprof_limit limit = {(double)(arc->side == 0 ? before : after),
+                                (double)(after - before)};
     double last = (double)(links->stretches - 1);
     double stretch = limit.x * last / (double)(measurement->domains->items[link->ends[0]].end + 1);
-    struct mprof_limit *slot =
-        &link->sides[arc->side].items[(size_t)(stretch < 0 ? 0 : stretch > last ? last : stretch)];
+    struct mprof_limit *slot = &link->sides[arc->side].items[(size_t)(stretch < 0      ? 0
+                                                                      : stretch > last ? last
+                                                                                       : stretch)];
     float *best = &measurement->slacks[slot - links->all_limits];
     float slack = (float)mprof_link_slack(link, arc->side, &limit, measurement->domains);
     /* Ties are broken by value, so that the order of arrival does not matter. */

@@ -18,8 +18,8 @@ struct mprof_rank_clock {
     /* What is kept of the rank's file. */
     uint64_t domain_key; /* 0 if no process attached */
     int64_t start_ticks, end_ticks;
- int64_t mpi_start_ticks, mpi_end_ticks;
- bool has_marks;
+    int64_t mpi_start_ticks, mpi_end_ticks;
+    bool has_marks;
     struct mprof_clock_anchor_row anchor;                    /* read by the process that counts */
     struct mprof_clock_anchor_row first_anchor, last_anchor; /* read by the writer */
 };

@@ -57,8 +57,8 @@ void mprof_repair(struct mprof_domains *domains, struct mprof_evidence *evidence
     } while (pass.found);
     free(pass.by_domain);
     MPROF_EACH (domain, domains) {
- double move = largest_move(&domain->timeline);
- domain->error += move;
- domain->outer_error += move;
- }
+        double move = largest_move(&domain->timeline);
+        domain->error += move;
+        domain->outer_error += move;
+    }
 }

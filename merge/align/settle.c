@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ROUNDS = 8 };
+enum {
+    MOST_ROUNDS = 8
+};
 
 /* Moving a little further than needed keeps neighbours from trading a violation back and forth. */
 #define OVERSHOOT 1.25

@@ -31,7 +31,7 @@ void mprof_timeline_free(struct mprof_timeline *timeline)
 {
     free(timeline->knots);
     free(timeline->pins.items);
- *timeline = (struct mprof_timeline){0};
+    *timeline = (struct mprof_timeline){0};
 }
 
 int64_t mprof_timeline_repaired(const struct mprof_timeline *timeline, int64_t reading)

@@ -82,8 +82,9 @@ static double round_trip(const struct mprof_link *link, const struct mprof_domai
     const struct mprof_limits *sides = link->sides;
     double last[2] = {INFINITY, INFINITY}, shortest = INFINITY;
     for (size_t next[2] = {0, 0}; next[0] < sides[0].count || next[1] < sides[1].count;) {
-        int side = next[0] == sides[0].count ||
-                   (next[1] < sides[1].count && sides[1].items[next[1]].x < sides[0].items[next[0]].x);
+        int side =
+            next[0] == sides[0].count ||
+            (next[1] < sides[1].count && sides[1].items[next[1]].x < sides[0].items[next[0]].x);
         last[side] = mprof_link_slack(link, side, &sides[side].items[next[side]++], domains);
         shortest = fmin(shortest, last[side] + last[sides[!side].count ? !side : side]);
     }

@@ -50,9 +50,10 @@ static double duration(const struct cluster *cluster)
 static double monotonic(const struct cluster *cluster, int rank, double time)
 {
     const struct node *node = &cluster->nodes[rank / 2];
-    double bend = cluster->scenario->sudden
-                      ? fmax(0, time - node->phase * duration(cluster))
-                      : node->period / (2 * M_PI) * sin(2 * M_PI * (time / node->period + node->phase));
+    double bend =
+        cluster->scenario->sudden
+            ? fmax(0, time - node->phase * duration(cluster))
+            : node->period / (2 * M_PI) * sin(2 * M_PI * (time / node->period + node->phase));
     return node->offset + time * (1 + node->drift) + node->swing * bend;
 }
 
@@ -93,7 +94,9 @@ static struct mprof_clock_anchor_row anchor(const struct cluster *cluster, int r
                                            llround(time) + cluster->nodes[rank / 2].wall_error};
 }
 
-enum { PROBES = 16 };
+enum {
+    PROBES = 16
+};
 
 /* A node's first rank measures against that of its parent in a binomial tree. */
 static size_t exchange(struct cluster *cluster, int rank, double time,
@@ -105,8 +108,9 @@ static size_t exchange(struct cluster *cluster, int rank, double time,
     for (int i = 0; i < PROBES; i++) {
         double there = time + latency(cluster, rank, peer);
         double back = there + latency(cluster, peer, rank);
-        samples[i] = (struct mprof_clock_sample_row){
-            ticks(cluster, rank, time), ticks(cluster, rank, back), ticks(cluster, peer, there), peer};
+        samples[i] =
+            (struct mprof_clock_sample_row){ticks(cluster, rank, time), ticks(cluster, rank, back),
+                                            ticks(cluster, peer, there), peer};
         time = back;
     }
     return PROBES;
@@ -116,7 +120,7 @@ static void add_rank(struct cluster *cluster, int rank)
 {
     const struct scenario *scenario = cluster->scenario;
     double start = -SET_UP_NS * between(cluster, 0.9, 1);
-    double end = duration(cluster) + (scenario->last_exchange ? SET_UP_NS : 0);
+    double end = duration(cluster) + (scenario->exchanges & EXCHANGE_LAST ? SET_UP_NS : 0);
     struct mprof_clock_anchor_row anchors[] = {anchor(cluster, rank, start),
                                                anchor(cluster, rank, end)};
     struct mprof_clock_sample_row samples[2 * PROBES + 2] = {
@@ -124,9 +128,9 @@ static void add_rank(struct cluster *cluster, int rank)
         {.start = ticks(cluster, rank, duration(cluster)), .peer = MPROF_CLOCK_MARK_FINALIZE},
     };
     size_t count = 2;
-    if (scenario->first_exchange)
+    if (scenario->exchanges & EXCHANGE_FIRST)
         count += exchange(cluster, rank, -1e6, samples + count);
-    if (scenario->last_exchange)
+    if (scenario->exchanges & EXCHANGE_LAST)
         count += exchange(cluster, rank, duration(cluster), samples + count);
     struct mprof_rank_row row = {
         .start = anchors[0].ticks,
@@ -163,12 +167,14 @@ static void check_barrier(struct cluster *cluster, const struct mprof_align_memb
 {
     int64_t last_entry = 0;
     for (int rank = 0; rank < cluster->ranks; rank++)
-        if (!cluster->missing[rank] && aligned(cluster, rank, members[rank].enter_ticks) > last_entry)
+        if (!cluster->missing[rank] &&
+            aligned(cluster, rank, members[rank].enter_ticks) > last_entry)
             last_entry = aligned(cluster, rank, members[rank].enter_ticks);
     for (int rank = 0; rank < cluster->ranks; rank++)
         if (!cluster->missing[rank]) {
             cluster->outcome.orders++;
-            cluster->outcome.backwards += aligned(cluster, rank, members[rank].leave_ticks) < last_entry;
+            cluster->outcome.backwards +=
+                aligned(cluster, rank, members[rank].leave_ticks) < last_entry;
         }
 }
 
@@ -247,7 +253,8 @@ static void check_rank(struct cluster *cluster, int rank, int reference)
         int64_t at = ticks(cluster, rank, time), ns = aligned(cluster, rank, at);
         double error = fabs((double)ns + origin - monotonic(cluster, reference, time));
         const double rounding = 3; /* of this simulation's own ticks */
-        outcome->outside_bound += error > (double)(i == 0 ? row.outer_error_ns : row.error_ns) + rounding;
+        outcome->outside_bound +=
+            error > (double)(i == 0 ? row.outer_error_ns : row.error_ns) + rounding;
         outcome->unequal += !cluster->missing[rank ^ 1] && aligned(cluster, rank ^ 1, at) != ns;
         if (i > 0)
             outcome->worst_error_ns = fmax(outcome->worst_error_ns, error);
@@ -273,7 +280,8 @@ struct outcome simulate(const struct scenario *scenario)
     struct mprof_error error;
     int64_t started = mprof_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     CHECK_THAT(mprof_aligner_solve(cluster.aligner, &error), "%s", error.message);
-    cluster.outcome.solve_seconds = (double)(mprof_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started) / SECOND;
+    cluster.outcome.solve_seconds =
+        (double)(mprof_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started) / SECOND;
 
     cluster.solved = true;
     run_traffic(&cluster);

@@ -12,6 +12,11 @@ enum traffic {
     TRAFFIC_RANDOM = 1 << 3,   /* between any two ranks */
 };
 
+enum exchange {
+    EXCHANGE_FIRST = 1 << 0,
+    EXCHANGE_LAST = 1 << 1
+};
+
 struct scenario {
     const char *name;
     uint64_t seed;
@@ -22,7 +27,7 @@ struct scenario {
     bool sudden;       /* in one jump, rather than in waves */
     int missing_percent;
     unsigned traffic;
-    bool first_exchange, last_exchange;
+    unsigned exchanges;
 };
 
 struct outcome {
