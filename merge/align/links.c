@@ -127,7 +127,7 @@ static void build_arcs(struct mprof_links *links, size_t domains)
 
 static void allocate_limits(struct mprof_links *links, size_t domains)
 {
-    size_t stretches = CELL_BUDGET / (links->count + domains);
+    size_t stretches = CELL_BUDGET / (links->count + domains + 1);
     stretches = stretches < FEWEST_STRETCHES ? FEWEST_STRETCHES : stretches;
     links->stretches = stretches > MOST_STRETCHES ? MOST_STRETCHES : stretches;
     links->all_limits =
