@@ -17,32 +17,54 @@ static int compare_intervals(const void *left, const void *right)
     return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
 }
 
-#define INTERVAL_FIELDS "start end launch rank thread gpu kind"
-#define INTERVAL_OF(row, kind_of_work)                                                  \
-    (&(struct mprof_gpu_interval){(row)->start, (row)->end, (row)->launch, (row)->rank, \
-                                  (row)->thread, (row)->gpu, (kind_of_work)})
+static int compare_launches(const void *left, const void *right)
+{
+    const struct mprof_gpu_interval *a = left, *b = right;
 
-struct mprof_sorter *mprof_gpu_intervals(struct mprof_job *job)
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    return (a->launch_ns > b->launch_ns) - (a->launch_ns < b->launch_ns);
+}
+
+#define INTERVAL_FIELDS "start end launch rank thread gpu kind"
+#define INTERVAL_OF(row, ...)                                                           \
+    (&(struct mprof_gpu_interval){(row)->start, (row)->end, (row)->launch, (row)->rank, \
+                                  (row)->thread, (row)->gpu, __VA_ARGS__})
+
+static struct mprof_sorter *sort_work(struct mprof_job *job, mprof_compare *compare,
+                                      bool unlinked_too)
 {
     struct mprof_sorter *sorter =
-        mprof_sorter_create(sizeof(struct mprof_gpu_interval), compare_intervals, SORTER_BYTES);
+        mprof_sorter_create(sizeof(struct mprof_gpu_interval), compare, SORTER_BYTES);
 
-    struct mprof_scan scan = mprof_scan_fields(job, MPROF_TABLE_KERNELS, INTERVAL_FIELDS);
-    for (const struct mprof_kernel_row *kernel; (kernel = mprof_scan_next(&scan));) {
-        bool nccl = kernel->kind == MPROF_KERNEL_NCCL;
-        mprof_sorter_add(sorter, INTERVAL_OF(kernel, nccl ? MPROF_WORK_NCCL : MPROF_WORK_COMPUTE));
+    struct mprof_scan scan = mprof_scan_with_progress(job, MPROF_TABLE_KERNELS, INTERVAL_FIELDS);
+    for (const struct mprof_kernel_row *kernel; (kernel = mprof_scan_advance(&scan));) {
+        uint32_t work = kernel->kind == MPROF_KERNEL_NCCL ? MPROF_WORK_NCCL : MPROF_WORK_COMPUTE;
+        if (unlinked_too || kernel->launch != MPROF_NO_TIME)
+            mprof_sorter_add(sorter, INTERVAL_OF(kernel, work, 0));
     }
     mprof_scan_close(&scan);
 
-    scan = mprof_scan_fields(job, MPROF_TABLE_COPIES, INTERVAL_FIELDS);
-    for (const struct mprof_copy_row *copy; (copy = mprof_scan_next(&scan));) {
-        bool fills = copy->kind == MPROF_COPY_MEMSET;
-        mprof_sorter_add(sorter, INTERVAL_OF(copy, fills ? MPROF_WORK_MEMSET : MPROF_WORK_MEMCPY));
+    scan = mprof_scan_with_progress(job, MPROF_TABLE_COPIES, INTERVAL_FIELDS " bytes");
+    for (const struct mprof_copy_row *copy; (copy = mprof_scan_advance(&scan));) {
+        uint32_t work = copy->kind == MPROF_COPY_MEMSET ? MPROF_WORK_MEMSET : MPROF_WORK_MEMCPY;
+        if (unlinked_too || copy->launch != MPROF_NO_TIME)
+            mprof_sorter_add(sorter, INTERVAL_OF(copy, work, copy->bytes));
     }
     mprof_scan_close(&scan);
 
     mprof_sorter_rewind(sorter);
     return sorter;
+}
+
+struct mprof_sorter *mprof_gpu_intervals(struct mprof_job *job)
+{
+    return sort_work(job, compare_intervals, true);
+}
+
+struct mprof_sorter *mprof_gpu_launches(struct mprof_job *job)
+{
+    return sort_work(job, compare_launches, false);
 }
 
 /* Reads on from `*next` to the first interval of another GPU. */
@@ -82,9 +104,7 @@ struct mprof_gpu_time *mprof_gpu_times(struct mprof_job *job, struct mprof_error
         if (gpu)
             times[gpu - job->gpus.items] = time;
     }
-    bool whole = mprof_job_check(job, error) && mprof_sorter_check(sorter, error);
-    mprof_sorter_destroy(sorter);
-    if (whole)
+    if (mprof_sorter_finish(sorter, job, error))
         return times;
     free(times);
     return NULL;

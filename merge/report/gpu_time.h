@@ -35,11 +35,15 @@ struct mprof_gpu_interval {
     int32_t rank;
     uint32_t thread, gpu;
     uint32_t work; /* enum mprof_gpu_work */
+    uint64_t bytes;
 };
 
 /* Every kernel, copy and memset as a struct mprof_gpu_interval, by GPU and then start, ready to
  * be read. The caller checks the sorter and the job, and destroys the sorter. */
 struct mprof_sorter *mprof_gpu_intervals(struct mprof_job *job);
+
+/* The same by rank and then launch, without the work whose launch is unknown. */
+struct mprof_sorter *mprof_gpu_launches(struct mprof_job *job);
 
 struct mprof_gpu_time {
     int64_t busy_ns;   /* any work */

@@ -15,11 +15,16 @@ static void sum_kernels(struct mprof_job *job, enum mprof_grouping grouping,
                         struct mprof_totals *totals)
 {
     struct mprof_scan scan =
-        mprof_scan_with_progress(job, MPROF_TABLE_KERNELS, "start end rank gpu name kind");
+        mprof_scan_with_progress(job, MPROF_TABLE_KERNELS, "start end rank gpu name kind replayed");
 
     for (const struct mprof_kernel_row *row; (row = mprof_scan_advance(&scan));) {
         struct mprof_total_key key = {row->rank, row->name, row->gpu, row->kind, 0};
-        mprof_totals_add(totals, grouped(key, grouping), 1, row->end - row->start);
+        struct mprof_total *total =
+            mprof_totals_add(totals, grouped(key, grouping), 1, row->end - row->start);
+        if (row->replayed) {
+            total->extra[MPROF_REPLAYED_CALLS]++;
+            total->extra[MPROF_REPLAYED_NS] += row->end - row->start;
+        }
     }
     mprof_scan_close(&scan);
 }

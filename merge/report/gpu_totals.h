@@ -11,9 +11,12 @@ enum mprof_grouping {
     MPROF_BY_ALL,  /* and by GPU, in `place`; copies also by memory kinds, in `variant` */
 };
 
+/* In `extra`. */
 enum {
-    MPROF_UNSTORED_CALLS
-}; /* in `extra` */
+    MPROF_UNSTORED_CALLS,
+    MPROF_REPLAYED_CALLS,
+    MPROF_REPLAYED_NS
+};
 
 #define MPROF_MEMORY_PAIR(source, destination) ((uint32_t)(source) << 8 | (destination))
 

@@ -28,6 +28,7 @@ static void write_event(const struct mprof_job *job, const struct mprof_gpu_even
         MPROF_LAUNCH_SHAPE_CELLS(event),
         MPROF_TEXT(mprof_memory_kind_name(copy->source_memory)),
         MPROF_TEXT(mprof_memory_kind_name(copy->destination_memory)),
+        MPROF_KERNEL_CELL(event, replayed),
     };
     sink->row(sink, cells);
 }
@@ -58,6 +59,7 @@ static bool write_trace(struct mprof_job *job, struct mprof_sink *sink, struct m
         {"dynamic_shared_bytes", MPROF_CELL_BYTES},
         {"source", MPROF_CELL_TEXT},
         {"destination", MPROF_CELL_TEXT},
+        {"replayed", MPROF_CELL_INTEGER},
     };
     struct mprof_gpu_events events = mprof_gpu_events_open(job);
 

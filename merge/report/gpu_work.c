@@ -36,6 +36,8 @@ static void write_kernel(const struct mprof_job *job, const struct mprof_total *
         MPROF_SPREAD_CELLS(total),
         MPROF_TEXT(total->key.kind == MPROF_KERNEL_NCCL ? "nccl" : "compute"),
         unstored_cell(total),
+        MPROF_INTEGER(total->extra[MPROF_REPLAYED_CALLS]),
+        MPROF_INTEGER(total->extra[MPROF_REPLAYED_NS]),
     };
     sink->row(sink, cells);
 }
@@ -47,6 +49,7 @@ static bool write_kernels(struct mprof_job *job, struct mprof_sink *sink, struct
         {"name", MPROF_CELL_TEXT},           {"calls", MPROF_CELL_INTEGER},
         {"time_ns", MPROF_CELL_NANOSECONDS}, MPROF_SPREAD_COLUMNS,
         {"kind", MPROF_CELL_TEXT},           {"unstored", MPROF_CELL_INTEGER},
+        {"replayed", MPROF_CELL_INTEGER},    {"replayed_ns", MPROF_CELL_NANOSECONDS},
     };
 
     sink->begin(sink, columns, MPROF_COUNT(columns));

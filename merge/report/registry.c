@@ -19,13 +19,22 @@ static const struct mprof_report *const plain_reports[] = {
     &mprof_copies_report,
     &mprof_cuda_calls_report,
     &mprof_gpu_trace_report,
+    &mprof_nvtx_report,
+    &mprof_mpi_device_report,
+    &mprof_nccl_report,
+    &mprof_nccl_trace_report,
+    &mprof_memory_report,
+    &mprof_memory_trace_report,
+    &mprof_occupancy_report,
+    &mprof_sol_report,
+    &mprof_metrics_report,
     NULL,
 };
 /* clang-format on */
 
 const struct mprof_report *mprof_report_at(size_t position)
 {
-    static const struct mprof_report *const *const lists[] = {plain_reports};
+    static const struct mprof_report *const *const lists[] = {plain_reports, mprof_nvprof_reports};
 
     for (size_t i = 0; i < MPROF_COUNT(lists); i++) {
         for (const struct mprof_report *const *report = lists[i]; *report; report++) {

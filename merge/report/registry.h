@@ -13,5 +13,12 @@ extern const struct mprof_report mprof_mpi_report, mprof_mpi_trace_report, mprof
 extern const struct mprof_report mprof_messages_report, mprof_matrix_report, mprof_sizes_report;
 extern const struct mprof_report mprof_kernels_report, mprof_copies_report, mprof_cuda_calls_report;
 extern const struct mprof_report mprof_gpus_report, mprof_gpu_trace_report;
+extern const struct mprof_report mprof_nvtx_report, mprof_mpi_device_report;
+extern const struct mprof_report mprof_nccl_report, mprof_nccl_trace_report;
+extern const struct mprof_report mprof_memory_report, mprof_memory_trace_report;
+extern const struct mprof_report mprof_occupancy_report, mprof_sol_report, mprof_metrics_report;
+
+/* Ended by NULL. */
+extern const struct mprof_report *const mprof_nvprof_reports[];
 
 #endif

@@ -43,3 +43,12 @@ bool mprof_scan_finish(struct mprof_scan *scan, struct mprof_error *error)
     mprof_scan_close(scan);
     return mprof_job_check(job, error);
 }
+
+bool mprof_sorter_finish(struct mprof_sorter *sorter, const struct mprof_job *job,
+                         struct mprof_error *error)
+{
+    bool whole = mprof_job_check(job, error) && mprof_sorter_check(sorter, error);
+
+    mprof_sorter_destroy(sorter);
+    return whole;
+}

@@ -4,6 +4,7 @@
 
 #include "merge/job/job.h"
 #include "merge/report/progress.h"
+#include "merge/spill/sorter.h"
 
 /* `fields` are fields of the table's row, between spaces: "start end gpu". */
 struct mprof_scan mprof_scan_fields(struct mprof_job *job, enum mprof_table table,
@@ -25,5 +26,9 @@ static inline const void *mprof_scan_advance(struct mprof_scan *scan)
 
 /* Closes the scan, and tells whether the job's scans all succeeded. */
 bool mprof_scan_finish(struct mprof_scan *scan, struct mprof_error *error);
+
+/* Likewise for a sorter that was filled from scans. */
+bool mprof_sorter_finish(struct mprof_sorter *sorter, const struct mprof_job *job,
+                         struct mprof_error *error);
 
 #endif

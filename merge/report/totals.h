@@ -16,7 +16,10 @@ struct mprof_total {
     uint64_t calls, bytes;
     int64_t time_ns;
     int64_t min_ns, max_ns; /* of calls that were timed alone; `max_ns` is -1 without any */
-    int64_t extra[6];       /* for the report */
+    union {                 /* for the report */
+        int64_t extra[6];
+        double reals[6];
+    };
 };
 
 /* Zeroed is empty. */
