@@ -31,7 +31,7 @@ struct row {
     struct mprof_cell cells[COLUMNS];
 };
 
-#define SET(row, column, cell) ((row).cells[column] = (struct mprof_cell)cell)
+#define SET(row, column, ...) ((row).cells[column] = (struct mprof_cell)__VA_ARGS__)
 
 static struct row row_of(const char *section, const char *name)
 {
@@ -53,8 +53,8 @@ static void write_one(struct mprof_sink *sink, const char *section, const char *
     sink->row(sink, row.cells);
 }
 
-#define WRITE_ONE(sink, section, name, column, cell) \
-    write_one(sink, section, name, column, (struct mprof_cell)cell)
+#define WRITE_ONE(sink, section, name, column, ...) \
+    write_one(sink, section, name, column, (struct mprof_cell)__VA_ARGS__)
 
 static void write_spread(struct mprof_sink *sink, const char *section,
                          const struct mprof_spread *spread)

@@ -1,0 +1,1 @@
+mprof_unit_test(report_text mprof_merge)
