@@ -1,0 +1,17 @@
+/* Tells which MPI a library or a program holds. Calls no MPI function that needs MPI_Init. */
+#ifndef MPROF_PMPI_PRELOAD_DETECT_H
+#define MPROF_PMPI_PRELOAD_DETECT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* "openmpi", "mpich" or "standard", for a handle from dlopen; NULL if it is none of them. */
+const char *mprof_detect_abi(void *library);
+
+/* The first line of MPI_Get_library_version; empty if the library has no such function. */
+void mprof_detect_version(void *library, char *version, size_t bytes);
+
+/* Whether the program's symbol table shows an MPI library linked into it. */
+bool mprof_detect_static_mpi(const char *program);
+
+#endif

@@ -1,0 +1,198 @@
+/* The life of one call: enter, start, stop, leave. It knows no ABI.
+ *
+ * The call's row is built in the thread's slot, where it is also the open call, and is copied to
+ * the ring when the call ends. Paused calls take the same steps, but their rows go to gaps.h. */
+#ifndef MPROF_PMPI_RECORD_CALL_H
+#define MPROF_PMPI_RECORD_CALL_H
+
+#include "pmpi/preload/gate.h"
+#include "pmpi/record/cache.h"
+#include "pmpi/record/comms.h"
+
+#define MPROF_INLINE static inline __attribute__((always_inline))
+#define MPROF_COLD __attribute__((cold, noinline))
+
+enum {
+    MPROF_SITE_CACHE_BITS = 8,
+    MPROF_HANDLE_CACHE_BITS = 5,
+    MPROF_MORE_POLL_RUNS = 56,
+};
+
+enum mprof_outcome {
+    MPROF_SUCCEEDED,
+    MPROF_TRUNCATED,        /* failed, but took its message */
+    MPROF_FAILED_IN_STATUS, /* each request's status tells */
+    MPROF_FAILED,
+};
+
+enum mprof_row_state {
+    MPROF_ROW_OPEN,
+    MPROF_ROW_STORED,
+    MPROF_ROW_UNSTORED, /* paused, dropped, or folded into a run of polls */
+};
+
+struct mprof_scratch {
+    void *memory;
+    size_t bytes;
+};
+
+/* One per thread, since only a thread's outermost call is recorded. */
+struct mprof_call {
+    struct mprof_slot *slot;
+    uint64_t generation; /* of mprof_calls when the thread last caught up; 0 to do so again */
+    int64_t gap_start;   /* while rows are not stored, since when; else 0 */
+    uint32_t thread;
+    enum mprof_clock_kind clock;
+    bool recorded;
+
+    /* Of the present call. */
+    uint8_t outcome;            /* enum mprof_outcome */
+    uint8_t row_state;          /* enum mprof_row_state */
+    uint32_t open_rows;         /* how many of the slot's rows describe it */
+    struct mprof_comm *comm;    /* NULL if it has none, or an invalid one */
+    struct mprof_peers sources; /* kept for MPI_ANY_SOURCE, as the comm may be freed meanwhile */
+    uint64_t expected_bytes;
+    uint64_t newest_request;             /* see mprof_requests_newest */
+    int watched;                         /* how many requests' handles are in `handles` */
+    uintptr_t handle;                    /* of what is being freed or received */
+    struct mprof_mpi_event_row prepared; /* what each start of a persistent request does */
+    uint64_t status[4];                  /* stands in for MPI_STATUS_IGNORE */
+    struct mprof_scratch handles, statuses;
+
+    uint64_t comm_generation, type_generation;
+    struct mprof_cache_line comms[1 << MPROF_HANDLE_CACHE_BITS];
+    struct mprof_cache_line type_sizes[1 << MPROF_HANDLE_CACHE_BITS];
+    struct mprof_cache_line sites[1 << MPROF_SITE_CACHE_BITS];
+
+    uint32_t more_poll_runs; /* those for which the slot has no room */
+    struct mprof_mpi_poll_row more_polls[MPROF_MORE_POLL_RUNS];
+};
+
+struct mprof_calls {
+    _Atomic uint64_t generation; /* rises when threads must catch up with anything */
+    _Atomic uint64_t comm_generation, type_generation;
+    _Atomic bool usable;   /* MPI is initialised, so mprof may ask it questions */
+    _Atomic bool threaded; /* threads may be inside MPI at once */
+    bool forked;           /* this is a copy of the process that loaded the wrappers */
+};
+
+#pragma GCC visibility push(hidden)
+
+extern struct mprof_calls mprof_calls;
+
+void mprof_calls_start(void);
+void mprof_calls_forget_comms(void);
+void mprof_calls_forget_types(void);
+
+/* Counts a record as lost, and warns once. */
+void mprof_lose_for_memory(void);
+
+/* At least this much memory, of undefined content, or NULL. */
+void *mprof_scratch_grow(struct mprof_scratch *scratch, size_t bytes);
+
+MPROF_COLD struct mprof_call *mprof_call_catch_up(void);
+
+/* Stores the call's row, unless that was done, and adds it to the totals. False if the row is in
+ * no ring: its messages are then counted as skipped. */
+bool mprof_call_store(struct mprof_call *call);
+
+/* Stores a detail that posts an operation, after the call's row. False as above. */
+bool mprof_call_store_posting(struct mprof_call *call, struct mprof_mpi_event_row *detail);
+
+/* Stores a detail that ends a request, even while paused. */
+void mprof_call_store_ending(struct mprof_call *call, struct mprof_mpi_event_row *detail);
+
+/* Adds bytes that no row will hold to the call's totals. */
+void mprof_call_count_received(struct mprof_call *call, uint64_t bytes);
+
+/* Records this call, even while paused. */
+void mprof_call_always_record(struct mprof_call *call);
+
+/* polls.c: adds the call to a run of failed polls, in place of a row; and ends all runs. */
+void mprof_polls_fold(struct mprof_call *call);
+void mprof_polls_flush(struct mprof_call *call);
+
+/* sites.c: the id of the site whose return address lies at `place` on the stack. Defines the site
+ * and the function on first use. */
+uint32_t mprof_site_find(struct mprof_call *call, enum mprof_function function,
+                         const uintptr_t *place);
+
+/* device.c: only once CUDA has started. */
+bool mprof_is_device_memory(const void *buffer);
+
+#pragma GCC visibility pop
+
+MPROF_INLINE uint64_t mprof_site_key(enum mprof_function function, uintptr_t address)
+{
+    return address ^ (uint64_t)function << 52;
+}
+
+MPROF_INLINE struct mprof_mpi_event_row *mprof_call_row(const struct mprof_call *call)
+{
+    return &call->slot->open[0];
+}
+
+/* `frame` is the wrapper's frame record: the caller's frame pointer, then the return address. */
+MPROF_INLINE struct mprof_call *mprof_call_begin(enum mprof_function function,
+                                                 const uintptr_t *frame, uintptr_t return_address)
+{
+    /* A call from further up the stack shows that an error handler jumped out of the last one. */
+    if (MPROF_UNLIKELY((uintptr_t)frame < mprof_gate.frame))
+        return NULL;
+    struct mprof_call *call = mprof_gate.call;
+    if (MPROF_UNLIKELY(!call || call->generation != atomic_load_explicit(&mprof_calls.generation,
+                                                                         memory_order_relaxed))) {
+        call = mprof_call_catch_up();
+        if (!call)
+            return NULL;
+    }
+    mprof_gate.frame = (uintptr_t)frame;
+
+    uint64_t site = mprof_cache_find(call->sites, MPROF_SITE_CACHE_BITS,
+                                     mprof_site_key(function, return_address));
+    if (MPROF_UNLIKELY(site - 1 >= UINT32_MAX))
+        site = mprof_site_find(call, function, frame + 1);
+    *mprof_call_row(call) = (struct mprof_mpi_event_row){.thread = call->thread,
+                                                         .site = (uint32_t)site,
+                                                         .peer = MPROF_PEER_NONE,
+                                                         .tag = MPROF_TAG_NONE,
+                                                         .function = function};
+    call->outcome = MPROF_SUCCEEDED;
+    call->row_state = MPROF_ROW_OPEN;
+    call->open_rows = 1;
+    call->comm = NULL;
+    return call;
+}
+
+/* The same, out of line. Both give NULL if the call is only to be forwarded. */
+struct mprof_call *mprof_call_enter(enum mprof_function function, const uintptr_t *frame,
+                                    uintptr_t return_address) __attribute__((visibility("hidden")));
+
+#define MPROF_CALL_ENTER(function) \
+    mprof_call_enter(function, __builtin_frame_address(0), (uintptr_t)__builtin_return_address(0))
+
+MPROF_INLINE void mprof_call_start(struct mprof_call *call)
+{
+    struct mprof_mpi_event_row *row = mprof_call_row(call);
+    row->start = row->end = mprof_clock_read(call->clock);
+    atomic_store_explicit(&call->slot->open_rows, call->recorded ? call->open_rows : 0,
+                          memory_order_release);
+}
+
+MPROF_INLINE void mprof_call_stop_clock(struct mprof_call *call)
+{
+    atomic_store_explicit(&call->slot->open_rows, 0, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    mprof_call_row(call)->end = mprof_clock_read(call->clock);
+}
+
+void mprof_call_leave(struct mprof_call *call) __attribute__((visibility("hidden")));
+
+MPROF_INLINE void mprof_row_note_buffer(struct mprof_mpi_event_row *row, const void *buffer)
+{
+    if (MPROF_UNLIKELY(atomic_load_explicit(&mprof_cuda_started, memory_order_relaxed)) &&
+        mprof_is_device_memory(buffer))
+        row->flags |= MPROF_MPI_DEVICE;
+}
+
+#endif

@@ -1,0 +1,161 @@
+/* Finds where the application made a call.
+ *
+ * From Fortran the return address lies in MPI's bindings. Unwinding is too slow for every call,
+ * so it is done once per site, to learn how far up the stack each binding keeps its own return
+ * address. Later calls hop there, and believe only an address that unwinding has seen before. */
+#include "pmpi/record/call.h"
+#include "pmpi/record/modules.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <unwind.h>
+
+/* What is known of a return address is a site's id, or this and the words up to the next one. */
+#define HOP (UINT64_C(1) << 32)
+
+enum {
+    MOST_ADDRESSES = 1 << 16,
+    MOST_FRAMES = 8,
+    LONGEST_HOP_WORDS = 512,
+};
+
+static const struct {
+    const char *name;
+    enum mprof_mpi_family family;
+} functions[MPROF_FUNCTIONS] = {
+#define MPROF_FUNCTION(name, family) {#name, MPROF_FAMILY_##family},
+#include "generated/functions.inc"
+#undef MPROF_FUNCTION
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mprof_map addresses = MPROF_MAP(uint64_t, uint64_t);
+static bool defined[MPROF_FUNCTIONS];
+
+/* False if no more addresses can be remembered. */
+static bool define_function(enum mprof_function function)
+{
+    pthread_mutex_lock(&lock);
+    if (!defined[function]) {
+        struct mprof_mpi_function_row row = {.name = mprof_string(functions[function].name),
+                                             .id = function,
+                                             .family = functions[function].family};
+        defined[function] = mprof_define(MPROF_TABLE_MPI_FUNCTIONS, &row, sizeof row);
+    }
+    bool has_room = addresses.count < MOST_ADDRESSES;
+    pthread_mutex_unlock(&lock);
+    return has_room;
+}
+
+static uint64_t recall(struct mprof_call *call, uint64_t key)
+{
+    uint64_t known = mprof_cache_find(call->sites, MPROF_SITE_CACHE_BITS, key);
+    if (known)
+        return known;
+    pthread_mutex_lock(&lock);
+    const uint64_t *found = mprof_map_find(&addresses, &key);
+    known = found ? *found : 0;
+    pthread_mutex_unlock(&lock);
+    if (known)
+        mprof_cache_put(call->sites, MPROF_SITE_CACHE_BITS, key, known);
+    return known;
+}
+
+static void remember(struct mprof_call *call, uint64_t key, uint64_t known)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t *place = mprof_map_put(&addresses, &key);
+    if (place)
+        *place = known;
+    pthread_mutex_unlock(&lock);
+    mprof_cache_put(call->sites, MPROF_SITE_CACHE_BITS, key, known);
+}
+
+static uint32_t site_at(struct mprof_call *call, enum mprof_function function, uintptr_t address)
+{
+    uint64_t key = mprof_site_key(function, address), known = recall(call, key);
+    if (known && known < HOP)
+        return (uint32_t)known;
+    struct mprof_site_row row = mprof_module_locate(address);
+    row.id = mprof_new_id(MPROF_ID_SITE);
+    mprof_define(MPROF_TABLE_SITES, &row, sizeof row);
+    remember(call, key, row.id);
+    return row.id;
+}
+
+/* The wrapper's caller, and its callers up to the first that is outside MPI. */
+struct chain {
+    uintptr_t addresses[MOST_FRAMES];
+    const uintptr_t *stack_pointers[MOST_FRAMES];
+    size_t count;
+    bool reached;
+};
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data)
+{
+    struct chain *chain = data;
+    uintptr_t address = _Unwind_GetIP(context);
+    if (!chain->reached) {
+        chain->reached = address == chain->addresses[0];
+        return _URC_NO_REASON;
+    }
+    if (!address)
+        return _URC_END_OF_STACK;
+    chain->addresses[chain->count] = address;
+    chain->stack_pointers[chain->count++] = (const uintptr_t *)_Unwind_GetCFA(context);
+    return chain->count < MOST_FRAMES && mprof_module_is_mpi(address) ? _URC_NO_REASON
+                                                                      : _URC_END_OF_STACK;
+}
+
+__attribute__((no_sanitize_address)) static uintptr_t word_at(const uintptr_t *place)
+{
+    return *place;
+}
+
+static void remember_hops(struct mprof_call *call, enum mprof_function function,
+                          const struct chain *chain, const uintptr_t *place)
+{
+    for (size_t i = 1; i < chain->count; i++) {
+        const uintptr_t *next = chain->stack_pointers[i] - 1;
+        if (next - place > LONGEST_HOP_WORDS)
+            return;
+        while (next > place && word_at(next) != chain->addresses[i])
+            next--;
+        if (next <= place)
+            return;
+        remember(call, mprof_site_key(function, chain->addresses[i - 1]),
+                 HOP + (uint64_t)(next - place));
+        place = next;
+    }
+}
+
+static MPROF_COLD uint32_t learn(struct mprof_call *call, enum mprof_function function,
+                                 const uintptr_t *place)
+{
+    if (!define_function(function))
+        return 0;
+    struct chain chain = {.addresses = {word_at(place)}, .count = 1};
+    if (mprof_module_is_mpi(chain.addresses[0])) {
+        _Unwind_Backtrace(add_frame, &chain);
+        remember_hops(call, function, &chain, place);
+    }
+    return site_at(call, function, chain.addresses[chain.count - 1]);
+}
+
+uint32_t mprof_site_find(struct mprof_call *call, enum mprof_function function,
+                         const uintptr_t *place)
+{
+    const uintptr_t *next = place;
+    for (int frame = 0; frame < MOST_FRAMES; frame++) {
+        uint64_t known = recall(call, mprof_site_key(function, word_at(next)));
+        if (!known)
+            break;
+        if (known < HOP)
+            return (uint32_t)known;
+        next += known - HOP;
+    }
+    int saved_errno = errno;
+    uint32_t site = learn(call, function, place);
+    errno = saved_errno;
+    return site;
+}
