@@ -1,0 +1,52 @@
+/* An OTF2 archive while it is written. Each track is a location. */
+#ifndef MPROF_MERGE_EXPORT_OTF2_ARCHIVE_H
+#define MPROF_MERGE_EXPORT_OTF2_ARCHIVE_H
+
+#include "common/map.h"
+#include "merge/export/timeline.h"
+
+#include <otf2/otf2.h>
+
+/* Its id is its place in the archive's list. */
+struct mprof_otf2_location {
+    char *name;
+    uint64_t events;
+    int32_t rank;
+    uint32_t gpu;
+    bool calls_mpi;
+};
+
+struct mprof_otf2_region {
+    uint32_t name;
+    enum mprof_slice_kind kind;
+    uint8_t family; /* enum mprof_mpi_family */
+};
+
+struct mprof_otf2 {
+    struct mprof_job *job;
+    OTF2_Archive *archive;
+    OTF2_ErrorCode status; /* the first failure */
+    int64_t end_ns;
+    MPROF_ARRAY(struct mprof_otf2_location) locations;
+    MPROF_ARRAY(struct mprof_otf2_region) regions;
+    struct mprof_map region_ids; /* by kind and name */
+    struct mprof_map comm_ranks; /* by communicator and world rank; a cache */
+};
+
+static inline void mprof_otf2_check(struct mprof_otf2 *otf2, OTF2_ErrorCode status)
+{
+    if (otf2->status == OTF2_SUCCESS)
+        otf2->status = status;
+}
+
+/* Communicators are numbered by their place in the job's table. */
+static inline OTF2_CommRef mprof_otf2_comm(const struct mprof_job *job, uint32_t id)
+{
+    const struct mprof_comm_row *comm = mprof_job_comm(job, id);
+    return comm ? (OTF2_CommRef)(comm - job->comms.items) : OTF2_UNDEFINED_COMM;
+}
+
+bool mprof_otf2_write_events(struct mprof_otf2 *otf2, struct mprof_error *error);
+void mprof_otf2_write_definitions(struct mprof_otf2 *otf2);
+
+#endif

@@ -1,0 +1,221 @@
+#include "merge/export/otf2/archive.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    MOST_CACHED_COMM_RANKS = 1 << 20
+};
+
+static uint32_t rank_in_comm(struct mprof_otf2 *otf2, uint32_t comm, int32_t world_rank)
+{
+    /* The entry for no rank marks a communicator as loaded. */
+    uint32_t key[2] = {comm, UINT32_MAX};
+    if (!mprof_map_find(&otf2->comm_ranks, key)) {
+        if (otf2->comm_ranks.count > MOST_CACHED_COMM_RANKS)
+            mprof_map_free(&otf2->comm_ranks);
+        mprof_must(mprof_map_put(&otf2->comm_ranks, key));
+        size_t count;
+        int32_t *members = mprof_job_comm_members(otf2->job, comm, &count);
+        for (size_t i = 0; i < count; i++) {
+            key[1] = (uint32_t)members[i];
+            *(uint32_t *)mprof_must(mprof_map_put(&otf2->comm_ranks, key)) = (uint32_t)i;
+        }
+        free(members);
+    }
+    key[1] = (uint32_t)world_rank;
+    const uint32_t *rank = world_rank < 0 ? NULL : mprof_map_find(&otf2->comm_ranks, key);
+    return rank ? *rank : OTF2_UNDEFINED_UINT32;
+}
+
+/* False for a function that OTF2 has no operation for. */
+static bool collective_operation(const char *function, OTF2_CollectiveOp *operation)
+{
+    /* A name comes before those that it starts with. */
+    static const struct {
+        const char *name;
+        OTF2_CollectiveOp operation;
+    } operations[] = {
+        {"Allgatherv", OTF2_COLLECTIVE_OP_ALLGATHERV},
+        {"Allgather", OTF2_COLLECTIVE_OP_ALLGATHER},
+        {"Allreduce", OTF2_COLLECTIVE_OP_ALLREDUCE},
+        {"Alltoallv", OTF2_COLLECTIVE_OP_ALLTOALLV},
+        {"Alltoallw", OTF2_COLLECTIVE_OP_ALLTOALLW},
+        {"Alltoall", OTF2_COLLECTIVE_OP_ALLTOALL},
+        {"Barrier", OTF2_COLLECTIVE_OP_BARRIER},
+        {"Bcast", OTF2_COLLECTIVE_OP_BCAST},
+        {"Exscan", OTF2_COLLECTIVE_OP_EXSCAN},
+        {"Gatherv", OTF2_COLLECTIVE_OP_GATHERV},
+        {"Gather", OTF2_COLLECTIVE_OP_GATHER},
+        {"Reduce_scatter_block", OTF2_COLLECTIVE_OP_REDUCE_SCATTER_BLOCK},
+        {"Reduce_scatter", OTF2_COLLECTIVE_OP_REDUCE_SCATTER},
+        {"Reduce", OTF2_COLLECTIVE_OP_REDUCE},
+        {"Scan", OTF2_COLLECTIVE_OP_SCAN},
+        {"Scatterv", OTF2_COLLECTIVE_OP_SCATTERV},
+        {"Scatter", OTF2_COLLECTIVE_OP_SCATTER},
+    };
+    const char *name = function + strcspn(function, "_");
+    name += strspn(name, "_I");
+    for (size_t i = 0; i < MPROF_COUNT(operations); i++) {
+        *operation = operations[i].operation;
+        if (strncasecmp(name, operations[i].name, strlen(operations[i].name)) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void write_collective(struct mprof_otf2 *otf2, OTF2_EvtWriter *writer,
+                             const struct mprof_link *link, bool at_end, OTF2_TimeStamp time)
+{
+    OTF2_CollectiveOp operation;
+    OTF2_CommRef comm = mprof_otf2_comm(otf2->job, link->comm);
+    if (!collective_operation(mprof_job_string(otf2->job, link->function), &operation))
+        return;
+    uint32_t root = rank_in_comm(otf2, link->comm, link->peer);
+    OTF2_ErrorCode status = OTF2_SUCCESS;
+    if (link->is_blocking && at_end)
+        status = OTF2_EvtWriter_MpiCollectiveEnd(writer, NULL, time, operation, comm, root,
+                                                 link->bytes_sent, link->bytes_received);
+    else if (link->is_blocking)
+        status = OTF2_EvtWriter_MpiCollectiveBegin(writer, NULL, time);
+    else if (link->kind == MPROF_LINK_COLLECTIVE && at_end)
+        status = OTF2_EvtWriter_NonBlockingCollectiveComplete(writer, NULL, time, operation, comm,
+                                                              root, link->bytes_sent,
+                                                              link->bytes_received, link->id);
+    else if (link->kind == MPROF_LINK_COLLECTIVE_POSTED && !at_end)
+        status = OTF2_EvtWriter_NonBlockingCollectiveRequest(writer, NULL, time, link->id);
+    mprof_otf2_check(otf2, status);
+}
+
+static OTF2_ErrorCode write_message(struct mprof_otf2 *otf2, OTF2_EvtWriter *writer,
+                                    const struct mprof_link *link, OTF2_TimeStamp time)
+{
+    OTF2_CommRef comm = mprof_otf2_comm(otf2->job, link->comm);
+    uint32_t peer = rank_in_comm(otf2, link->comm, link->peer), tag = (uint32_t)link->tag;
+    /* A rank that sends to itself has both requests at once. */
+    uint64_t send_request = 2 * link->id, receive_request = 2 * link->id + 1;
+    switch (link->kind) {
+    case MPROF_LINK_SEND:
+        return link->is_blocking
+                   ? OTF2_EvtWriter_MpiSend(writer, NULL, time, peer, comm, tag, link->bytes_sent)
+                   : OTF2_EvtWriter_MpiIsend(writer, NULL, time, peer, comm, tag, link->bytes_sent,
+                                             send_request);
+    case MPROF_LINK_SEND_DONE:
+        return OTF2_EvtWriter_MpiIsendComplete(writer, NULL, time, send_request);
+    case MPROF_LINK_RECEIVE_POSTED:
+        return OTF2_EvtWriter_MpiIrecvRequest(writer, NULL, time, receive_request);
+    default:
+        return link->is_blocking ? OTF2_EvtWriter_MpiRecv(writer, NULL, time, peer, comm, tag,
+                                                          link->bytes_received)
+                                 : OTF2_EvtWriter_MpiIrecv(writer, NULL, time, peer, comm, tag,
+                                                           link->bytes_received, receive_request);
+    }
+}
+
+static void write_links(struct mprof_otf2 *otf2, OTF2_EvtWriter *writer,
+                        const struct mprof_links *links, bool at_end, int64_t time_ns)
+{
+    MPROF_EACH (link, links) {
+        bool completes = link->kind == MPROF_LINK_SEND_DONE || link->kind == MPROF_LINK_RECEIVE;
+        if (link->kind == MPROF_LINK_LAUNCH || !mprof_job_comm(otf2->job, link->comm))
+            continue;
+        if (link->kind == MPROF_LINK_COLLECTIVE || link->kind == MPROF_LINK_COLLECTIVE_POSTED)
+            write_collective(otf2, writer, link, at_end, (OTF2_TimeStamp)time_ns);
+        else if (completes == at_end)
+            mprof_otf2_check(otf2, write_message(otf2, writer, link, (OTF2_TimeStamp)time_ns));
+    }
+}
+
+static OTF2_RegionRef region_of(struct mprof_otf2 *otf2, const struct mprof_slice *slice)
+{
+    const uint32_t key[2] = {slice->kind, slice->name};
+    uint32_t *id = mprof_must(mprof_map_put(&otf2->region_ids, key));
+    if (otf2->region_ids.count > otf2->regions.count) {
+        const struct mprof_mpi_call_row *call = slice->row;
+        *id = (uint32_t)otf2->regions.count;
+        *MPROF_PUSH(&otf2->regions) = (struct mprof_otf2_region){
+            slice->name, slice->kind, slice->kind == MPROF_SLICE_MPI ? call->family : 0};
+    }
+    return *id;
+}
+
+static void open_location(void *context, struct mprof_track *track)
+{
+    struct mprof_otf2 *otf2 = context;
+    *MPROF_PUSH(&otf2->locations) = (struct mprof_otf2_location){
+        .name = mprof_copy_text(track->name), .rank = track->rank, .gpu = track->place.gpu};
+    track->state = OTF2_Archive_GetEvtWriter(otf2->archive, track->number);
+    if (!track->state)
+        mprof_otf2_check(otf2, OTF2_ERROR_MEM_ALLOC_FAILED);
+}
+
+static void enter(void *context, const struct mprof_track *track, const struct mprof_slice *slice,
+                  const struct mprof_links *links)
+{
+    struct mprof_otf2 *otf2 = context;
+    if (otf2->status != OTF2_SUCCESS)
+        return;
+    otf2->locations.items[track->number].calls_mpi |= slice->kind == MPROF_SLICE_MPI;
+    mprof_otf2_check(otf2, OTF2_EvtWriter_Enter(track->state, NULL, (OTF2_TimeStamp)slice->start_ns,
+                                                region_of(otf2, slice)));
+    write_links(otf2, track->state, links, false, slice->start_ns);
+}
+
+static void leave(void *context, const struct mprof_track *track, const struct mprof_slice *slice,
+                  const struct mprof_links *links)
+{
+    struct mprof_otf2 *otf2 = context;
+    if (otf2->status != OTF2_SUCCESS)
+        return;
+    write_links(otf2, track->state, links, true, slice->end_ns);
+    mprof_otf2_check(otf2, OTF2_EvtWriter_Leave(track->state, NULL, (OTF2_TimeStamp)slice->end_ns,
+                                                region_of(otf2, slice)));
+    if (slice->end_ns > otf2->end_ns)
+        otf2->end_ns = slice->end_ns;
+}
+
+static void close_location(void *context, const struct mprof_track *track)
+{
+    struct mprof_otf2 *otf2 = context;
+    if (!track->state)
+        return;
+    mprof_otf2_check(otf2, OTF2_EvtWriter_GetNumberOfEvents(
+                               track->state, &otf2->locations.items[track->number].events));
+    mprof_otf2_check(otf2, OTF2_Archive_CloseEvtWriter(otf2->archive, track->state));
+}
+
+/* OTF2 names a rank by a location, so one that is missing or filtered out gets an empty one. */
+static void add_absent_ranks(struct mprof_otf2 *otf2)
+{
+    int32_t ranks = 0;
+    MPROF_EACH (rank, &otf2->job->ranks)
+        ranks = rank->rank >= ranks ? rank->rank + 1 : ranks;
+    MPROF_EACH (comm, &otf2->job->comms)
+        if (comm->kind == MPROF_COMM_WORLD && comm->size > ranks && comm->size <= MPROF_MAX_RANKS)
+            ranks = comm->size;
+
+    bool *has_thread = mprof_allocate((size_t)ranks, sizeof(bool));
+    MPROF_EACH (location, &otf2->locations)
+        has_thread[location->rank] |= !location->gpu;
+    for (int32_t rank = 0; rank < ranks; rank++) {
+        if (has_thread[rank])
+            continue;
+        struct mprof_track track = {
+            .number = (uint32_t)otf2->locations.count, .rank = rank, .name = "Not recorded"};
+        open_location(otf2, &track);
+        close_location(otf2, &track);
+    }
+    free(has_thread);
+}
+
+bool mprof_otf2_write_events(struct mprof_otf2 *otf2, struct mprof_error *error)
+{
+    static const struct mprof_timeline_visitor visitor = {
+        .track = open_location, .begin = enter, .end = leave, .track_end = close_location};
+    mprof_otf2_check(otf2, OTF2_Archive_OpenEvtFiles(otf2->archive));
+    bool whole = mprof_timeline_walk(otf2->job, &visitor, otf2, error);
+    add_absent_ranks(otf2);
+    mprof_otf2_check(otf2, OTF2_Archive_CloseEvtFiles(otf2->archive));
+    return whole;
+}

@@ -1,0 +1,227 @@
+#include "merge/export/timeline.h"
+
+#include "common/map.h"
+#include "merge/report/escape.h"
+#include "merge/report/progress.h"
+#include "merge/report/scan.h"
+
+#include <stdlib.h>
+
+enum {
+    PROGRESS_SLICES = 1 << 14
+};
+
+struct open_slice {
+    struct mprof_slice slice;
+    struct mprof_links links;
+};
+
+struct lane {
+    struct mprof_track track;
+    MPROF_ARRAY(struct open_slice) stack;
+    struct lane *next; /* of the same place */
+};
+
+struct walk {
+    struct mprof_job *job;
+    const struct mprof_timeline_visitor *visitor;
+    void *context;
+    uint32_t track_count;
+    struct mprof_map stream_names; /* process and stream to string */
+
+    struct mprof_sorter *links;
+    const struct mprof_link *next_link;
+    struct mprof_links links_now; /* of calls that start with the present slice */
+
+    struct mprof_map first_lanes; /* by place, in the present rank */
+    MPROF_ARRAY(struct lane *) lanes;
+};
+
+static void load_stream_names(struct walk *walk)
+{
+    struct mprof_scan scan =
+        mprof_scan_fields(walk->job, MPROF_TABLE_STREAM_NAMES, "process stream name");
+    for (const struct mprof_stream_name_row *row; (row = mprof_scan_next(&scan));) {
+        uint32_t key[2] = {row->process, row->stream};
+        *(uint32_t *)mprof_must(mprof_map_put(&walk->stream_names, key)) = row->name;
+    }
+    mprof_scan_close(&scan);
+}
+
+static char *name_track(const struct walk *walk, const struct mprof_track *track)
+{
+    const struct mprof_place *place = &track->place;
+    const struct mprof_thread_row *thread = mprof_job_thread(walk->job, place->thread);
+    const struct mprof_gpu_row *gpu = mprof_job_gpu(walk->job, place->gpu);
+    const uint32_t key[2] = {place->process, place->stream};
+    const uint32_t *given = thread ? &thread->name : mprof_map_find(&walk->stream_names, key);
+
+    struct mprof_text name = {0};
+    if (gpu && gpu->index >= 0)
+        mprof_text_printf(&name, "GPU %d stream %u", gpu->index, place->stream);
+    else if (place->gpu)
+        mprof_text_printf(&name, "GPU stream %u", place->stream);
+    else if (thread)
+        mprof_text_printf(&name, "Thread %d", thread->tid);
+    else
+        mprof_text_add(&name, "Whole rank");
+    if (given && *given) {
+        mprof_text_add_char(&name, ' ');
+        mprof_escape_terminal(&name, mprof_job_string(walk->job, *given));
+    }
+    if (track->lane > 0)
+        mprof_text_printf(&name, " (%u)", track->lane + 1);
+    return mprof_text_take(&name);
+}
+
+static struct lane *add_lane(struct walk *walk, const struct mprof_slice *slice, uint32_t number)
+{
+    struct lane *lane = mprof_allocate(1, sizeof(*lane));
+    lane->track = (struct mprof_track){
+        .number = walk->track_count++, .rank = slice->rank, .place = slice->place, .lane = number};
+    lane->track.name = name_track(walk, &lane->track);
+    *MPROF_PUSH(&walk->lanes) = lane;
+    if (walk->visitor->track)
+        walk->visitor->track(walk->context, &lane->track);
+    return lane;
+}
+
+/* Ends the slices that are over by then, and gives the innermost that is not. */
+static const struct open_slice *end_until(struct walk *walk, struct lane *lane, int64_t time_ns)
+{
+    for (; lane->stack.count > 0; lane->stack.count--) {
+        struct open_slice *top = &lane->stack.items[lane->stack.count - 1];
+        if (top->slice.end_ns > time_ns)
+            return top;
+        if (walk->visitor->end)
+            walk->visitor->end(walk->context, &lane->track, &top->slice, &top->links);
+        free(top->links.items);
+    }
+    return NULL;
+}
+
+static struct lane *choose_lane(struct walk *walk, const struct mprof_slice *slice)
+{
+    struct lane **lane = mprof_must(mprof_map_put(&walk->first_lanes, &slice->place));
+    uint32_t number = 0;
+    for (; *lane; lane = &(*lane)->next, number++) {
+        const struct open_slice *top = end_until(walk, *lane, slice->start_ns);
+        bool can_nest = top && !slice->place.gpu && slice->end_ns <= top->slice.end_ns;
+        /* One MPI call inside another is two runs of polls that take turns. */
+        if (!top ||
+            (can_nest && (slice->kind != MPROF_SLICE_MPI || top->slice.kind != slice->kind)))
+            return *lane;
+    }
+    return *lane = add_lane(walk, slice, number);
+}
+
+static void read_links_until(struct walk *walk, const struct mprof_slice *slice)
+{
+    const struct mprof_link *held = walk->links_now.items, *link = walk->next_link;
+    if (walk->links_now.count > 0 &&
+        (held->rank != slice->rank || held->call_start_ns != slice->start_ns))
+        walk->links_now.count = 0;
+    for (; link && (link->rank < slice->rank ||
+                    (link->rank == slice->rank && link->call_start_ns <= slice->start_ns));
+         link = mprof_sorter_next(walk->links))
+        if (link->rank == slice->rank && link->call_start_ns == slice->start_ns)
+            *MPROF_PUSH(&walk->links_now) = *link;
+    walk->next_link = link;
+}
+
+static struct mprof_links take_links(struct walk *walk, const struct mprof_slice *slice)
+{
+    struct mprof_links taken = {0};
+    size_t kept = 0;
+    read_links_until(walk, slice);
+    MPROF_EACH (link, &walk->links_now) {
+        bool is_launch = link->kind == MPROF_LINK_LAUNCH;
+        if (link->thread == slice->place.thread &&
+            slice->kind == (is_launch ? MPROF_SLICE_CUDA : MPROF_SLICE_MPI))
+            *MPROF_PUSH(&taken) = *link;
+        else
+            walk->links_now.items[kept++] = *link;
+    }
+    walk->links_now.count = kept;
+    return taken;
+}
+
+static void begin_slice(struct walk *walk, const struct mprof_slice *slice)
+{
+    struct lane *lane = choose_lane(walk, slice);
+    struct open_slice *open = MPROF_PUSH(&lane->stack);
+    *open = (struct open_slice){*slice, take_links(walk, slice)};
+    open->slice.row = NULL;
+    if (walk->visitor->begin)
+        walk->visitor->begin(walk->context, &lane->track, slice, &open->links);
+}
+
+static void begin_rank(struct walk *walk, const struct mprof_rank_row *rank)
+{
+    struct mprof_text name = {0};
+    mprof_text_printf(&name, "Rank %d", rank->rank);
+    if (rank->host) {
+        mprof_text_add(&name, " on ");
+        mprof_escape_terminal(&name, mprof_job_string(walk->job, rank->host));
+    }
+    if (walk->visitor->rank)
+        walk->visitor->rank(walk->context, rank->rank, mprof_text_string(&name));
+    free(name.data);
+}
+
+static void end_rank(struct walk *walk)
+{
+    for (size_t i = 0; i < walk->lanes.count; i++) {
+        struct lane *lane = walk->lanes.items[i];
+        end_until(walk, lane, INT64_MAX);
+        if (walk->visitor->track_end)
+            walk->visitor->track_end(walk->context, &lane->track);
+        free(lane->stack.items);
+        free(lane->track.name);
+        free(lane);
+    }
+    walk->lanes.count = 0;
+    mprof_map_free(&walk->first_lanes);
+}
+
+static void walk_ranks(struct walk *walk)
+{
+    struct mprof_slices slices;
+    mprof_slices_open(&slices, walk->job);
+    const struct mprof_slice *slice = mprof_slices_next(&slices);
+    uint64_t seen = 0;
+    MPROF_EACH (rank, &walk->job->ranks) {
+        begin_rank(walk, rank);
+        for (; slice && slice->rank <= rank->rank; slice = mprof_slices_next(&slices)) {
+            if (slice->rank == rank->rank)
+                begin_slice(walk, slice);
+            if (++seen % PROGRESS_SLICES == 0)
+                mprof_progress_advance(PROGRESS_SLICES);
+        }
+        end_rank(walk);
+    }
+    mprof_slices_close(&slices);
+}
+
+bool mprof_timeline_walk(struct mprof_job *job, const struct mprof_timeline_visitor *visitor,
+                         void *context, struct mprof_error *error)
+{
+    mprof_progress_begin("Exporting", mprof_slice_count(job));
+    struct walk walk = {.job = job,
+                        .visitor = visitor,
+                        .context = context,
+                        .stream_names = MPROF_MAP(uint32_t[2], uint32_t),
+                        .links = mprof_links_collect(job),
+                        .first_lanes = MPROF_MAP(struct mprof_place, struct lane *)};
+    walk.next_link = mprof_sorter_next(walk.links);
+    load_stream_names(&walk);
+    walk_ranks(&walk);
+    mprof_progress_end();
+
+    bool whole = mprof_sorter_check(walk.links, error) && mprof_job_check(job, error);
+    mprof_sorter_destroy(walk.links);
+    mprof_map_free(&walk.stream_names);
+    free(walk.links_now.items);
+    free(walk.lanes.items);
+    return whole;
+}
