@@ -1,0 +1,72 @@
+/* One rank's file, and what the merge has learnt from it so far. */
+#ifndef MPROF_MERGE_CATALOG_SOURCE_H
+#define MPROF_MERGE_CATALOG_SOURCE_H
+
+#include "merge/align/rank_clock.h"
+#include "merge/catalog/id_map.h"
+#include "merge/input/inputs.h"
+#include "merge/shuffle/shuffle.h"
+
+/* Rows of a table that fits in memory. */
+struct mprof_rows {
+    void *items;
+    size_t count, capacity;
+};
+
+struct mprof_function {
+    uint32_t name;
+    uint8_t family;
+};
+
+struct mprof_source {
+    const struct mprof_input *input;
+    int32_t rank;
+    uint32_t domain; /* of its clock */
+    const struct mprof_rank_clock *clock;
+    bool readable;
+    char *problem; /* why not all of the file could be read, or NULL */
+
+    struct mprof_id_map ids[MPROF_ROLE_SITE + 1]; /* by the role of the column */
+    uint32_t first_thread, thread_count;          /* its merged ids are consecutive */
+    struct mprof_function functions[MPROF_MAX_MPI_FUNCTIONS];
+
+    /* Its rows for the merged file: with merged ids, but in ticks until they are written.
+     * In mpi_calls and mpi_summary `function` is an index of `functions` until then. */
+    struct mprof_rows tables[MPROF_TABLE_LIMIT];
+    struct mprof_shuffle *events[MPROF_TABLE_LIMIT]; /* of one lane each; NULL if empty */
+};
+
+/* Appends a zeroed row. */
+void *mprof_source_push(struct mprof_source *source, enum mprof_table table);
+
+/* Remembers the first problem; the rank then counts as damaged. */
+void mprof_source_complain(struct mprof_source *source, const struct mprof_error *problem);
+
+/* Gives rows of a rank file their merged ids and their rank. */
+void mprof_source_translate(const struct mprof_source *source, enum mprof_table table, void *rows,
+                            size_t count);
+
+/* Turns ticks into aligned nanoseconds. */
+void mprof_source_align(const struct mprof_source *source, enum mprof_table table, void *rows,
+                        size_t count);
+
+void mprof_source_free(struct mprof_source *source);
+
+static inline int32_t mprof_source_peer(const struct mprof_source *source, int32_t peer)
+{
+    return peer == 0 && source->input->own_world ? source->rank : peer;
+}
+
+/* Bounds what a file claims, so that sums and differences of two times cannot overflow. */
+static inline int64_t mprof_bounded_ticks(int64_t ticks)
+{
+    const int64_t limit = INT64_C(1) << 61;
+    return ticks > limit ? limit : ticks < -limit ? -limit : ticks;
+}
+
+static inline int64_t mprof_optional_ns(const struct mprof_rank_clock *clock, int64_t ticks)
+{
+    return ticks == MPROF_NO_TIME ? MPROF_NO_TIME : mprof_rank_clock_ns(clock, ticks);
+}
+
+#endif

@@ -1,0 +1,67 @@
+/* From the names that the user gave to one readable file for each rank of one run. */
+#ifndef MPROF_MERGE_INPUT_INPUTS_H
+#define MPROF_MERGE_INPUT_INPUTS_H
+
+#include "common/memory.h"
+#include "merge/input/scratch.h"
+#include "store/store.h"
+
+struct mprof_file_identity {
+    uint64_t device, inode;
+};
+
+enum mprof_input_origin {
+    MPROF_FROM_PLACEHOLDER, /* its journal is out of reach */
+    MPROF_FROM_JOURNAL,
+    MPROF_FROM_PROFILE,
+};
+
+struct mprof_input {
+    char *name; /* as the user knows it */
+    char *path; /* of what is read: the file itself, or a snapshot of its journal */
+    struct mprof_file_identity identity; /* of `path` */
+    struct mprof_rank_row row;           /* with the rank and state that the merge gives it */
+    char *run_id;
+    enum mprof_input_origin origin;
+    bool own_world; /* its MPI saw a world of one, so `row.rank` is the launcher's */
+    char *remark;   /* what to tell the user if the file is merged, or NULL */
+};
+
+struct mprof_texts {
+    char **items;
+    size_t count, capacity;
+};
+
+/* Zeroed is empty. */
+struct mprof_inputs {
+    MPROF_ARRAY(struct mprof_input) files; /* by rank */
+    int32_t size;                          /* of the job */
+    char *merged;                          /* instead of `files`: the one merged file */
+    struct mprof_texts notes;
+    struct mprof_texts broken;                     /* names of profiles that cannot be read */
+    MPROF_ARRAY(struct mprof_file_identity) named; /* all that the user named */
+    struct mprof_scratch scratch;
+};
+
+/* Fails only if a name does not exist, or nothing usable is left. */
+bool mprof_inputs_find(struct mprof_inputs *inputs, char *const *names, size_t count,
+                       struct mprof_error *error);
+void mprof_inputs_free(struct mprof_inputs *inputs);
+
+/* Keeps the newest run, with one file a rank, and notes what it leaves out. */
+void mprof_inputs_choose_run(struct mprof_inputs *inputs);
+
+/* Whether a file that could not be read is named like this rank's. */
+bool mprof_inputs_broke(const struct mprof_inputs *inputs, int32_t rank);
+
+/* Fails unless writing `path` would destroy nothing but an earlier merged file. */
+bool mprof_inputs_check_output(const struct mprof_inputs *inputs, const char *path,
+                               struct mprof_error *error);
+
+/* Fails if the file is no longer the one that was found. */
+struct mprof_reader *mprof_input_open(const struct mprof_input *input, struct mprof_error *error);
+void mprof_input_free(struct mprof_input *input);
+
+bool mprof_file_identify(const char *path, struct mprof_file_identity *identity);
+
+#endif

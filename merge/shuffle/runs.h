@@ -1,0 +1,67 @@
+/* The inside of a shuffle: each lane is a list of runs, and each run is in order. */
+#ifndef MPROF_MERGE_SHUFFLE_RUNS_H
+#define MPROF_MERGE_SHUFFLE_RUNS_H
+
+#include "common/memory.h"
+#include "merge/shuffle/shuffle.h"
+
+#include <pthread.h>
+#include <string.h>
+
+struct mprof_key {
+    int64_t first, second;
+};
+
+struct mprof_run {
+    struct mprof_key start; /* of its first record */
+    struct mprof_block *blocks;
+    uint32_t block_count;
+    uint32_t sender, number; /* a sender's runs are numbered in order of writing */
+    uint32_t lane;
+};
+
+struct mprof_runs {
+    struct mprof_run *items;
+    size_t count, capacity;
+};
+
+struct mprof_lane {
+    struct mprof_runs runs;
+    uint64_t records;
+    bool ordered; /* by sender and number */
+};
+
+struct mprof_shuffle {
+    struct mprof_spool *spool;
+    struct mprof_shuffle_layout layout;
+    size_t block_bytes;
+    pthread_mutex_t lock; /* guards the lanes */
+    struct mprof_lane *lanes;
+};
+
+/* The lane takes over the run's blocks. */
+void mprof_shuffle_deliver(struct mprof_shuffle *shuffle, const struct mprof_run *run);
+
+/* Merges these runs. `owned`, if not NULL, is emptied and freed with the reader. */
+struct mprof_shuffle_reader *mprof_runs_read(struct mprof_shuffle *shuffle,
+                                             const struct mprof_run *runs, size_t count,
+                                             struct mprof_runs *owned);
+void mprof_runs_free(struct mprof_runs *runs);
+
+static inline struct mprof_key mprof_key_of(const struct mprof_shuffle_layout *layout,
+                                            const void *record)
+{
+    struct mprof_key key = {0};
+    const char *at = (const char *)record + layout->key_offset;
+    memcpy(&key.first, at, sizeof(key.first));
+    if (layout->second_key)
+        memcpy(&key.second, at + sizeof(key.first), sizeof(key.second));
+    return key;
+}
+
+static inline bool mprof_key_before(struct mprof_key a, struct mprof_key b)
+{
+    return a.first < b.first || (a.first == b.first && a.second < b.second);
+}
+
+#endif

@@ -1,0 +1,102 @@
+/* The lanes of a shuffle, and their runs. */
+#include "merge/shuffle/runs.h"
+
+#include <stdlib.h>
+
+enum {
+    FAN_BYTES = 8 << 20, /* what the buffers of one writer, or of one lane's readers, may take */
+    SMALLEST_BLOCK_BYTES = 2 << 10,
+    LARGEST_BLOCK_BYTES = 64 << 10,
+};
+
+struct mprof_shuffle *mprof_shuffle_create(struct mprof_spool *spool,
+                                           const struct mprof_shuffle_layout *layout)
+{
+    struct mprof_shuffle *shuffle = mprof_allocate(1, sizeof(*shuffle));
+    shuffle->spool = spool;
+    shuffle->layout = *layout;
+    shuffle->block_bytes = LARGEST_BLOCK_BYTES;
+    while (shuffle->block_bytes > SMALLEST_BLOCK_BYTES &&
+           shuffle->block_bytes * layout->fan > FAN_BYTES)
+        shuffle->block_bytes /= 2;
+    shuffle->lanes = mprof_allocate(layout->lanes, sizeof(*shuffle->lanes));
+    pthread_mutex_init(&shuffle->lock, NULL);
+    return shuffle;
+}
+
+void mprof_runs_free(struct mprof_runs *runs)
+{
+    MPROF_EACH (run, runs)
+        free(run->blocks);
+    free(runs->items);
+    *runs = (struct mprof_runs){0};
+}
+
+void mprof_shuffle_destroy(struct mprof_shuffle *shuffle)
+{
+    if (!shuffle)
+        return;
+    for (size_t i = 0; i < shuffle->layout.lanes; i++)
+        mprof_runs_free(&shuffle->lanes[i].runs);
+    pthread_mutex_destroy(&shuffle->lock);
+    free(shuffle->lanes);
+    free(shuffle);
+}
+
+void mprof_shuffle_deliver(struct mprof_shuffle *shuffle, const struct mprof_run *run)
+{
+    struct mprof_lane *lane = &shuffle->lanes[run->lane];
+    pthread_mutex_lock(&shuffle->lock);
+    *MPROF_PUSH(&lane->runs) = *run;
+    lane->ordered = false;
+    for (size_t i = 0; i < run->block_count; i++)
+        lane->records += run->blocks[i].records;
+    pthread_mutex_unlock(&shuffle->lock);
+}
+
+uint64_t mprof_shuffle_count(const struct mprof_shuffle *shuffle, size_t lane)
+{
+    return shuffle->lanes[lane].records;
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+    const struct mprof_run *a = left, *b = right;
+    if (a->sender != b->sender)
+        return a->sender < b->sender ? -1 : 1;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+static const struct mprof_runs *ordered_runs(struct mprof_shuffle *shuffle, size_t number)
+{
+    struct mprof_lane *lane = &shuffle->lanes[number];
+    pthread_mutex_lock(&shuffle->lock);
+    if (!lane->ordered && lane->runs.count)
+        qsort(lane->runs.items, lane->runs.count, sizeof(struct mprof_run), compare_runs);
+    lane->ordered = true;
+    pthread_mutex_unlock(&shuffle->lock);
+    return &lane->runs;
+}
+
+struct mprof_shuffle_reader *mprof_shuffle_read(struct mprof_shuffle *shuffle, size_t lane)
+{
+    const struct mprof_runs *runs = ordered_runs(shuffle, lane);
+    return mprof_runs_read(shuffle, runs->items, runs->count, NULL);
+}
+
+struct mprof_shuffle_reader *mprof_shuffle_read_from(struct mprof_shuffle *shuffle, size_t lane,
+                                                     uint32_t sender)
+{
+    const struct mprof_runs *runs = ordered_runs(shuffle, lane);
+    size_t first = 0, end = runs->count;
+    while (first < end) {
+        size_t middle = first + (end - first) / 2;
+        if (runs->items[middle].sender < sender)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    while (end < runs->count && runs->items[end].sender == sender)
+        end++;
+    return mprof_runs_read(shuffle, end > first ? runs->items + first : NULL, end - first, NULL);
+}

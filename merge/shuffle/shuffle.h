@@ -1,0 +1,50 @@
+/* Carries records from one pass of the merge to the next, in bounded memory.
+ *
+ * Each writer addresses records to lanes; a reader gets one lane's records in order of their key,
+ * and those with equal keys in the order in which they were added. Records that are added in
+ * order are never sorted. They wait in a spool, packed as differences, at a few bytes each. */
+#ifndef MPROF_MERGE_SHUFFLE_SHUFFLE_H
+#define MPROF_MERGE_SHUFFLE_SHUFFLE_H
+
+#include "merge/shuffle/spool.h"
+
+struct mprof_shuffle;
+struct mprof_shuffle_writer;
+struct mprof_shuffle_reader;
+
+struct mprof_shuffle_layout {
+    size_t record_bytes; /* a multiple of 8 */
+    size_t key_offset;   /* of an int64_t */
+    bool second_key;     /* the int64_t after it breaks ties */
+    size_t lanes;
+    size_t fan; /* how many lanes a writer, or writers a lane, may have: it sizes the buffers */
+};
+
+struct mprof_shuffle *mprof_shuffle_create(struct mprof_spool *spool,
+                                           const struct mprof_shuffle_layout *layout);
+void mprof_shuffle_destroy(struct mprof_shuffle *shuffle);
+
+/* Writers may work at the same time, each on one thread. `sender` tells them apart. */
+struct mprof_shuffle_writer *mprof_shuffle_write(struct mprof_shuffle *shuffle, uint32_t sender);
+void mprof_shuffle_add(struct mprof_shuffle_writer *writer, size_t lane, const void *record);
+
+/* Gives back all that was added, of all lanes, and leaves the writer empty. */
+struct mprof_shuffle_reader *mprof_shuffle_take_back(struct mprof_shuffle_writer *writer);
+
+/* Delivers the records and frees the writer. */
+void mprof_shuffle_finish(struct mprof_shuffle_writer *writer);
+
+/* After all writers have finished. Readers too may work at the same time. */
+uint64_t mprof_shuffle_count(const struct mprof_shuffle *shuffle, size_t lane);
+struct mprof_shuffle_reader *mprof_shuffle_read(struct mprof_shuffle *shuffle, size_t lane);
+struct mprof_shuffle_reader *mprof_shuffle_read_from(struct mprof_shuffle *shuffle, size_t lane,
+                                                     uint32_t sender);
+
+/* Valid until the next call. NULL at the end, and once the spool has failed. */
+const void *mprof_shuffle_next(struct mprof_shuffle_reader *reader);
+
+/* Copies up to `limit` records, and returns how many. */
+size_t mprof_shuffle_next_many(struct mprof_shuffle_reader *reader, void *records, size_t limit);
+void mprof_shuffle_close(struct mprof_shuffle_reader *reader);
+
+#endif

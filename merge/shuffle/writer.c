@@ -1,0 +1,183 @@
+/* A lane's records extend one run while they come in order. The others, the stragglers, are
+ * sorted in batches, and each batch makes further runs. */
+#include "merge/shuffle/packing.h"
+#include "merge/shuffle/runs.h"
+
+#include <stdlib.h>
+
+enum { STRAGGLER_BYTES = 2 << 20 };
+
+/* A run that is being written. */
+struct open_run {
+    struct mprof_run run;
+    size_t block_capacity;
+    struct mprof_key last;
+    uint32_t buffered;
+    unsigned char *buffer, *next, *full;
+    unsigned char previous[];
+};
+
+struct straggler {
+    struct mprof_key key;
+    uint32_t lane, arrival;
+};
+
+struct mprof_shuffle_writer {
+    struct mprof_shuffle *shuffle;
+    struct mprof_shuffle_layout layout;
+    uint32_t sender, runs_begun;
+    struct open_run **by_lane;
+    MPROF_ARRAY(struct open_run *) open;
+    MPROF_ARRAY(struct straggler) stragglers;
+    unsigned char *straggler_records;
+    struct mprof_runs closed;
+};
+
+struct mprof_shuffle_writer *mprof_shuffle_write(struct mprof_shuffle *shuffle, uint32_t sender)
+{
+    struct mprof_shuffle_writer *writer = mprof_allocate(1, sizeof(*writer));
+    writer->shuffle = shuffle;
+    writer->layout = shuffle->layout;
+    writer->sender = sender;
+    writer->by_lane = mprof_allocate(shuffle->layout.lanes, sizeof(struct open_run *));
+    return writer;
+}
+
+static struct open_run *begin_run(struct mprof_shuffle_writer *writer, size_t lane,
+                                  struct mprof_key key)
+{
+    size_t record_bytes = writer->layout.record_bytes, block_bytes = writer->shuffle->block_bytes;
+    struct open_run *open = mprof_allocate(1, sizeof(*open) + record_bytes);
+    open->run = (struct mprof_run){
+        .start = key,
+        .sender = writer->sender,
+        .number = writer->runs_begun++,
+        .lane = (uint32_t)lane,
+    };
+    open->last = key;
+    open->buffer = open->next =
+        mprof_resize(NULL, block_bytes + mprof_packed_limit(record_bytes), 1);
+    open->full = open->buffer + block_bytes;
+    return open;
+}
+
+static void write_block(struct mprof_shuffle_writer *writer, struct open_run *open)
+{
+    struct mprof_run *run = &open->run;
+    if (run->block_count == open->block_capacity) {
+        open->block_capacity = 2 * open->block_capacity + 1;
+        run->blocks = mprof_resize(run->blocks, open->block_capacity, sizeof(*run->blocks));
+    }
+    size_t bytes = (size_t)(open->next - open->buffer);
+    run->blocks[run->block_count++] = (struct mprof_block){
+        .offset = mprof_spool_put(writer->shuffle->spool, open->buffer, bytes),
+        .bytes = (uint32_t)bytes,
+        .records = open->buffered,
+    };
+    open->next = open->buffer;
+    open->buffered = 0;
+}
+
+static inline void extend_run(struct mprof_shuffle_writer *writer, struct open_run *open,
+                              const void *record)
+{
+    open->next = mprof_pack(open->next, record, open->previous, writer->layout.record_bytes);
+    open->buffered++;
+    if (open->next >= open->full)
+        write_block(writer, open);
+}
+
+static void end_run(struct mprof_shuffle_writer *writer, struct open_run *open)
+{
+    if (open->buffered)
+        write_block(writer, open);
+    *MPROF_PUSH(&writer->closed) = open->run;
+    free(open->buffer);
+    free(open);
+}
+
+static int compare_stragglers(const void *left, const void *right)
+{
+    const struct straggler *a = left, *b = right;
+    if (a->lane != b->lane)
+        return a->lane < b->lane ? -1 : 1;
+    if (mprof_key_before(a->key, b->key))
+        return -1;
+    if (mprof_key_before(b->key, a->key))
+        return 1;
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+}
+
+static void write_stragglers(struct mprof_shuffle_writer *writer)
+{
+    struct straggler *all = writer->stragglers.items;
+    size_t count = writer->stragglers.count, ordered = 1;
+    while (ordered < count && compare_stragglers(&all[ordered - 1], &all[ordered]) < 0)
+        ordered++;
+    if (ordered < count)
+        qsort(all, count, sizeof(*all), compare_stragglers);
+    for (size_t i = 0; i < count;) {
+        struct open_run *open = begin_run(writer, all[i].lane, all[i].key);
+        for (; i < count && all[i].lane == open->run.lane; i++)
+            extend_run(writer, open,
+                       writer->straggler_records + all[i].arrival * writer->layout.record_bytes);
+        end_run(writer, open);
+    }
+    writer->stragglers.count = 0;
+}
+
+static void add_straggler(struct mprof_shuffle_writer *writer, size_t lane, const void *record)
+{
+    size_t record_bytes = writer->layout.record_bytes, arrival = writer->stragglers.count;
+    if (!writer->straggler_records)
+        writer->straggler_records = mprof_resize(NULL, STRAGGLER_BYTES, 1);
+    memcpy(writer->straggler_records + arrival * record_bytes, record, record_bytes);
+    *MPROF_PUSH(&writer->stragglers) = (struct straggler){mprof_key_of(&writer->layout, record),
+                                                          (uint32_t)lane, (uint32_t)arrival};
+    if ((arrival + 2) * record_bytes > STRAGGLER_BYTES)
+        write_stragglers(writer);
+}
+
+void mprof_shuffle_add(struct mprof_shuffle_writer *writer, size_t lane, const void *record)
+{
+    struct mprof_key key = mprof_key_of(&writer->layout, record);
+    struct open_run *open = writer->by_lane[lane];
+    if (!open)
+        open = writer->by_lane[lane] = *MPROF_PUSH(&writer->open) = begin_run(writer, lane, key);
+    if (mprof_key_before(key, open->last)) {
+        add_straggler(writer, lane, record);
+        return;
+    }
+    open->last = key;
+    extend_run(writer, open, record);
+}
+
+static void end_all_runs(struct mprof_shuffle_writer *writer)
+{
+    MPROF_EACH (open, &writer->open) {
+        writer->by_lane[(*open)->run.lane] = NULL;
+        end_run(writer, *open);
+    }
+    writer->open.count = 0;
+    write_stragglers(writer);
+}
+
+struct mprof_shuffle_reader *mprof_shuffle_take_back(struct mprof_shuffle_writer *writer)
+{
+    end_all_runs(writer);
+    return mprof_runs_read(writer->shuffle, writer->closed.items, writer->closed.count,
+                           &writer->closed);
+}
+
+void mprof_shuffle_finish(struct mprof_shuffle_writer *writer)
+{
+    end_all_runs(writer);
+    MPROF_EACH (run, &writer->closed)
+        mprof_shuffle_deliver(writer->shuffle, run);
+    free(writer->closed.items);
+    free(writer->straggler_records);
+    free(writer->stragglers.items);
+    free(writer->open.items);
+    free(writer->by_lane);
+    free(writer);
+}
