@@ -49,6 +49,9 @@ struct mprof_message_row {
     uint8_t flags; /* enum mprof_message_flag */
 };
 
+#define MPROF_INSTANCE_INIT UINT32_MAX
+#define MPROF_INSTANCE_FINALIZE (UINT32_MAX - 1)
+
 /* One rank's part in a collective, which is known by `comm` and `instance`. MPI_Init and
  * MPI_Finalize count as collectives on the world. */
 struct mprof_collective_row {
@@ -72,6 +75,7 @@ struct mprof_unmatched_row {
     uint64_t sends, receives, collectives;
     uint64_t ambiguous; /* matched, but flagged */
     uint64_t skipped;   /* the partner was posted while recording was paused */
+    uint64_t early_gpu_work; /* kernels and copies stamped before the call that launched them */
     int32_t rank;
 };
 
@@ -91,6 +95,7 @@ struct mprof_open_operation_row {
     uint8_t op;     /* enum mprof_mpi_op */
     uint8_t family; /* enum mprof_mpi_family */
     uint8_t role;   /* enum mprof_open_role */
+    uint8_t answered; /* 1: the partner of this send or receive had been posted */
 };
 
 /* How far a rank got among a communicator's collectives. Only for jobs that did not complete. */

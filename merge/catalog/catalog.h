@@ -53,6 +53,9 @@ void mprof_catalog_add(struct mprof_catalog *catalog, struct mprof_aligner *alig
 void mprof_catalog_add_comms(struct mprof_catalog *catalog, struct mprof_source *source,
                              const struct mprof_definitions *definitions);
 
+/* After the last rank. Reads the programs and libraries that ran, where they still are. */
+void mprof_catalog_name_sites(struct mprof_catalog *catalog);
+
 /* Which group of an intercommunicator the rank is in: 0, 1, or -1 if that is not known. */
 int mprof_catalog_group(const struct mprof_catalog *catalog, uint32_t comm, int32_t rank);
 

@@ -144,6 +144,14 @@ static void find_span(struct mprof_job *job)
     }
 }
 
+static const char *merge_provenance(const struct mprof_job *job, const char *key)
+{
+    MPROF_EACH (row, &job->provenance)
+        if (row->rank == -1 && strcmp(mprof_job_string(job, row->key), key) == 0)
+            return mprof_job_string(job, row->value);
+    return "";
+}
+
 static bool load(struct mprof_job *job, const char *path, struct mprof_error *error)
 {
     if (mprof_reader_open(path, &job->reader, error) != MPROF_OPENED) {
@@ -155,8 +163,11 @@ static bool load(struct mprof_job *job, const char *path, struct mprof_error *er
     for (size_t i = 0; i < MPROF_COUNT(small_tables); i++)
         if (!load_small_table(job, &small_tables[i], error))
             return false;
+    if (!load_strings(job, error) || !load_index(job, error))
+        return false;
     find_span(job);
-    return load_strings(job, error) && load_index(job, error);
+    job->filters = (unsigned)strtoul(merge_provenance(job, MPROF_FILTER_KINDS_KEY), NULL, 10);
+    return true;
 }
 
 struct mprof_job *mprof_job_open(const char *path, struct mprof_error *error)
@@ -174,6 +185,8 @@ void mprof_job_close(struct mprof_job *job)
 {
     if (!job)
         return;
+    if (job->free_analysis)
+        job->free_analysis(job->analysis);
     for (size_t i = 0; i < MPROF_COUNT(small_tables); i++) {
         struct any_array array;
         memcpy(&array, (char *)job + small_tables[i].array, sizeof(array));
@@ -298,8 +311,5 @@ int32_t *mprof_job_comm_members(const struct mprof_job *job, uint32_t comm, size
 
 const char *mprof_job_filter(const struct mprof_job *job)
 {
-    MPROF_EACH (row, &job->provenance)
-        if (row->rank == -1 && strcmp(mprof_job_string(job, row->key), MPROF_FILTER_KEY) == 0)
-            return mprof_job_string(job, row->value);
-    return "";
+    return merge_provenance(job, MPROF_FILTER_KEY);
 }

@@ -10,7 +10,17 @@
 
 /* The provenance key, of rank -1, under which a filtered file tells its filter. */
 #define MPROF_FILTER_KEY "filter"
+#define MPROF_FILTER_KINDS_KEY "filter_kinds" /* enum mprof_filtered, as a decimal number */
 
+enum mprof_filtered {
+    MPROF_FILTERED_RANKS = 1 << 0,
+    MPROF_FILTERED_DEVICES = 1 << 1,
+    MPROF_FILTERED_KERNELS = 1 << 2, /* by name */
+    MPROF_FILTERED_RANGES = 1 << 3,
+    MPROF_FILTERED_TIME = 1 << 4,
+};
+
+struct mprof_analysis;
 struct mprof_job_files;
 
 /* The small tables, whole. Those with ids are ordered by id, the others by rank. */
@@ -32,7 +42,10 @@ struct mprof_job {
     MPROF_ARRAY(struct mprof_comm_progress_row) comm_progress;
     MPROF_ARRAY(struct mprof_gpu_row) gpus;
     MPROF_ARRAY(struct mprof_gpu_use_row) gpu_uses;
-    int64_t start_ns, end_ns;
+    int64_t start_ns, end_ns; /* within the window, under a time filter */
+    unsigned filters;         /* enum mprof_filtered */
+    struct mprof_analysis *analysis; /* a cache, freed with the job */
+    void (*free_analysis)(struct mprof_analysis *analysis);
     struct mprof_reader *reader;
     struct mprof_job_files *files;
 };
@@ -61,7 +74,8 @@ const struct mprof_site_row *mprof_job_site(const struct mprof_job *job, uint32_
 /* World ranks in the communicator's order, group 0 first. The caller frees them. */
 int32_t *mprof_job_comm_members(const struct mprof_job *job, uint32_t comm, size_t *count);
 
-/* Reads an event table row by row, in order of rank, then time. */
+/* Reads an event table row by row, in order of rank, then time. A job may have several scans
+ * open, on any threads. */
 struct mprof_scan {
     struct mprof_job *job;
     enum mprof_table table;

@@ -100,3 +100,14 @@ struct mprof_shuffle_reader *mprof_shuffle_read_from(struct mprof_shuffle *shuff
         end++;
     return mprof_runs_read(shuffle, end > first ? runs->items + first : NULL, end - first, NULL);
 }
+
+uint32_t *mprof_shuffle_senders(struct mprof_shuffle *shuffle, size_t lane, size_t *count)
+{
+    const struct mprof_runs *runs = ordered_runs(shuffle, lane);
+    uint32_t *senders = mprof_allocate(runs->count, sizeof(*senders));
+    *count = 0;
+    MPROF_EACH (run, runs)
+        if (!*count || senders[*count - 1] != run->sender)
+            senders[(*count)++] = run->sender;
+    return senders;
+}

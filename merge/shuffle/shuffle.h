@@ -40,6 +40,9 @@ struct mprof_shuffle_reader *mprof_shuffle_read(struct mprof_shuffle *shuffle, s
 struct mprof_shuffle_reader *mprof_shuffle_read_from(struct mprof_shuffle *shuffle, size_t lane,
                                                      uint32_t sender);
 
+/* Those who addressed records to the lane, in order. The caller frees them. */
+uint32_t *mprof_shuffle_senders(struct mprof_shuffle *shuffle, size_t lane, size_t *count);
+
 /* Valid until the next call. NULL at the end, and once the spool has failed. */
 const void *mprof_shuffle_next(struct mprof_shuffle_reader *reader);
 

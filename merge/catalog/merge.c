@@ -1,0 +1,124 @@
+#include "merge/catalog/merge.h"
+
+#include "merge/match/records.h"
+#include "merge/report/progress.h"
+#include "merge/spill/workers.h"
+
+#include <stdlib.h>
+
+enum {
+    SHARDS = 16,
+    FILES_AT_A_TIME = 64, /* whose definitions are loaded side by side, then added in order */
+};
+
+static void create_shuffles(struct mprof_merge *merge)
+{
+    size_t slots = merge->source_count;
+    struct mprof_shuffle_layout posts = {sizeof(struct mprof_post), 0, true, slots, slots};
+    struct mprof_shuffle_layout entries = {sizeof(struct mprof_entry), 0, false, merge->shards,
+                                           slots};
+    struct mprof_shuffle_layout collectives = {sizeof(struct mprof_collective_row), 0, false, slots,
+                                               slots};
+    merge->sends = mprof_shuffle_create(merge->spool, &posts);
+    merge->receives = mprof_shuffle_create(merge->spool, &posts);
+    merge->entries = mprof_shuffle_create(merge->spool, &entries);
+    merge->collectives = mprof_shuffle_create(merge->spool, &collectives);
+}
+
+bool mprof_merge_init(struct mprof_merge *merge, const struct mprof_inputs *inputs,
+                      struct mprof_error *error)
+{
+    struct mprof_spool *spool = mprof_spool_create(error);
+    if (!spool)
+        return false;
+    size_t count = inputs->files.count;
+    *merge = (struct mprof_merge){
+        .inputs = inputs,
+        .sources = mprof_allocate(count, sizeof(*merge->sources)),
+        .source_count = count,
+        .slots = mprof_allocate((size_t)inputs->size, sizeof(*merge->slots)),
+        .aligner = mprof_aligner_create(),
+        .spool = spool,
+        .shards = SHARDS,
+        .unmatched = mprof_allocate(count, sizeof(*merge->unmatched)),
+    };
+    pthread_mutex_init(&merge->aligner_lock, NULL);
+    mprof_catalog_init(&merge->catalog);
+    create_shuffles(merge);
+    for (int32_t rank = 0; rank < inputs->size; rank++)
+        merge->slots[rank] = MPROF_NO_SLOT;
+    for (uint32_t slot = 0; slot < count; slot++) {
+        const struct mprof_input *input = &inputs->files.items[slot];
+        merge->sources[slot].input = input;
+        merge->sources[slot].rank = merge->unmatched[slot].rank = input->row.rank;
+        merge->slots[input->row.rank] = slot;
+    }
+    return true;
+}
+
+void mprof_merge_free(struct mprof_merge *merge)
+{
+    for (size_t slot = 0; slot < merge->source_count; slot++)
+        mprof_source_free(&merge->sources[slot]);
+    mprof_shuffle_destroy(merge->sends);
+    mprof_shuffle_destroy(merge->receives);
+    mprof_shuffle_destroy(merge->entries);
+    mprof_shuffle_destroy(merge->collectives);
+    mprof_spool_destroy(merge->spool);
+    mprof_aligner_destroy(merge->aligner);
+    mprof_catalog_free(&merge->catalog);
+    pthread_mutex_destroy(&merge->aligner_lock);
+    free(merge->unmatched);
+    free(merge->slots);
+    free(merge->sources);
+}
+
+struct batch {
+    struct mprof_source *sources;
+    struct mprof_definitions definitions[FILES_AT_A_TIME];
+};
+
+static bool load_definitions(void *context, size_t item, size_t worker, struct mprof_error *error)
+{
+    (void)worker, (void)error;
+    struct batch *batch = context;
+    mprof_definitions_load(&batch->definitions[item], &batch->sources[item]);
+    mprof_progress_advance(1);
+    return true;
+}
+
+bool mprof_merge_define(struct mprof_merge *merge, struct mprof_error *error)
+{
+    struct batch *batch = mprof_allocate(1, sizeof(*batch));
+    bool ok = true;
+    mprof_progress_begin("Reading definitions", merge->source_count);
+    for (size_t first = 0; ok && first < merge->source_count; first += FILES_AT_A_TIME) {
+        size_t left = merge->source_count - first;
+        size_t count = left < FILES_AT_A_TIME ? left : FILES_AT_A_TIME;
+        batch->sources = merge->sources + first;
+        ok = mprof_run_tasks(count, load_definitions, batch, error);
+        for (size_t i = 0; ok && i < count; i++)
+            mprof_catalog_add(&merge->catalog, merge->aligner, &batch->sources[i],
+                              &batch->definitions[i]);
+    }
+    free(batch);
+    for (size_t slot = 0; ok && slot < merge->source_count; slot++)
+        merge->sources[slot].domain = mprof_aligner_domain(merge->aligner, merge->sources[slot].rank);
+    return ok;
+}
+
+struct mprof_shuffle *mprof_merge_events(struct mprof_merge *merge, struct mprof_source *source,
+                                         enum mprof_table table)
+{
+    if (!source->events[table]) {
+        const struct mprof_schema *schema = mprof_schema(table);
+        struct mprof_shuffle_layout layout = {
+            .record_bytes = schema->row_bytes,
+            .key_offset = mprof_schema_column(schema, MPROF_ROLE_TIME)->offset,
+            .lanes = 1,
+            .fan = 1,
+        };
+        source->events[table] = mprof_shuffle_create(merge->spool, &layout);
+    }
+    return source->events[table];
+}

@@ -1,0 +1,102 @@
+#include "merge/match/pairs.h"
+
+void mprof_pairs_begin(struct mprof_pairs *pairs, struct mprof_merge *merge, uint32_t receiver)
+{
+    struct mprof_shuffle *messages =
+        mprof_merge_events(merge, &merge->sources[receiver], MPROF_TABLE_MESSAGES);
+    *pairs = (struct mprof_pairs){merge, receiver, mprof_shuffle_write(messages, 0), {.merge = merge}};
+}
+
+void mprof_pairs_finish(struct mprof_pairs *pairs)
+{
+    mprof_evidence_flush(&pairs->evidence);
+    mprof_shuffle_finish(pairs->messages);
+}
+
+void mprof_pairs_lone_send(struct mprof_pairs *pairs, uint32_t sender,
+                           const struct mprof_post *send)
+{
+    if (!(send->flags & MPROF_POST_SKIPPED))
+        mprof_count(&pairs->merge->unmatched[sender].sends, 1);
+}
+
+void mprof_pairs_lone_receive(struct mprof_pairs *pairs, const struct mprof_post *receive)
+{
+    if (!(receive->flags & MPROF_POST_SKIPPED))
+        mprof_count(&pairs->merge->unmatched[pairs->receiver].receives, 1);
+}
+
+static void mark_answered(struct mprof_source *source, const struct mprof_post *post)
+{
+    struct mprof_open_operation_row *rows = source->tables[MPROF_TABLE_OPEN_OPERATIONS].items;
+    if (post->open_row)
+        rows[post->open_row - 1].answered = 1;
+}
+
+/* A pair that makes no message: one side was not recorded, or the receive was not seen to end. */
+static void count_half_seen(struct mprof_pairs *pairs, uint32_t sender,
+                            const struct mprof_post *send, const struct mprof_post *receive)
+{
+    struct mprof_unmatched_row *unmatched = pairs->merge->unmatched;
+    bool send_skipped = send->flags & MPROF_POST_SKIPPED;
+    bool receive_skipped = receive->flags & MPROF_POST_SKIPPED;
+    if (send_skipped != receive_skipped) {
+        mprof_count(&unmatched[send_skipped ? pairs->receiver : sender].skipped, 1);
+    } else {
+        mprof_pairs_lone_send(pairs, sender, send);
+        mprof_pairs_lone_receive(pairs, receive);
+    }
+}
+
+/* Only a receive that was cut short may have a size other than its send's. */
+static bool sizes_differ(const struct mprof_post *send, const struct mprof_post *receive)
+{
+    return receive->bytes && receive->bytes != send->bytes && !(receive->flags & MPROF_POST_FAILED);
+}
+
+static void add_evidence(struct mprof_pairs *pairs, const struct mprof_source *from,
+                         const struct mprof_post *send, const struct mprof_source *to,
+                         const struct mprof_post *receive)
+{
+    mprof_evidence_order(&pairs->evidence, from, send->start, to, receive->done);
+    if (send->flags & MPROF_MESSAGE_SYNCHRONOUS && !(send->flags & MPROF_POST_FAILED) &&
+        send->done != MPROF_NO_TIME)
+        mprof_evidence_order(&pairs->evidence, to, receive->start, from, send->done);
+}
+
+void mprof_pairs_add(struct mprof_pairs *pairs, const struct mprof_post *send,
+                     const struct mprof_post *receive)
+{
+    struct mprof_merge *merge = pairs->merge;
+    uint32_t sender = merge->slots[receive->peer];
+    struct mprof_source *from = &merge->sources[sender], *to = &merge->sources[pairs->receiver];
+    mark_answered(from, send);
+    mark_answered(to, receive);
+    if (send->flags & MPROF_POST_SKIPPED || receive->done == MPROF_NO_TIME) {
+        count_half_seen(pairs, sender, send, receive);
+        return;
+    }
+    struct mprof_message_row message = {
+        .recv = receive->done,
+        .recv_wait = receive->wait,
+        .recv_post = receive->start,
+        .send = send->start,
+        .send_wait = send->wait,
+        .send_done = send->done,
+        .bytes = send->bytes,
+        .src = from->rank,
+        .dst = to->rank,
+        .tag = receive->tag,
+        .comm = receive->comm,
+        .send_thread = send->thread,
+        .send_wait_thread = send->wait_thread,
+        .recv_thread = receive->wait_thread,
+        .flags = (uint8_t)(send->flags | receive->flags |
+                           (sizes_differ(send, receive) ? MPROF_MESSAGE_AMBIGUOUS : 0)),
+    };
+    if (message.flags & MPROF_MESSAGE_AMBIGUOUS)
+        mprof_count(&merge->unmatched[pairs->receiver].ambiguous, 1);
+    else
+        add_evidence(pairs, from, send, to, receive);
+    mprof_shuffle_add(pairs->messages, 0, &message);
+}
