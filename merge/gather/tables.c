@@ -19,22 +19,14 @@ static int64_t launch_key(uint32_t process, uint32_t correlation)
     return (int64_t)((uint64_t)process << 32 | correlation);
 }
 
-static const struct mprof_column *column_named(const struct mprof_schema *schema, const char *name)
-{
-    for (size_t i = 0; i < schema->column_count; i++)
-        if (strcmp(schema->columns[i].name, name) == 0)
-            return &schema->columns[i];
-    return NULL;
-}
-
 static bool find_link(const struct mprof_schema *schema, struct link *link)
 {
     *link = (struct link){
         .process = mprof_schema_column(schema, MPROF_ROLE_PROCESS),
-        .correlation = column_named(schema, "correlation"),
+        .correlation = mprof_column_named(schema, "correlation"),
         .thread = mprof_schema_column(schema, MPROF_ROLE_THREAD),
         .start = mprof_schema_column(schema, MPROF_ROLE_TIME),
-        .launch = column_named(schema, "launch"),
+        .launch = mprof_column_named(schema, "launch"),
     };
     return link->process && link->correlation && link->thread &&
            link->thread->files == MPROF_FILE_MERGED;
