@@ -73,8 +73,8 @@ struct mprof_collective_row {
 /* What found no partner, per rank. */
 struct mprof_unmatched_row {
     uint64_t sends, receives, collectives;
-    uint64_t ambiguous; /* matched, but flagged */
-    uint64_t skipped;   /* the partner was posted while recording was paused */
+    uint64_t ambiguous;      /* matched, but flagged */
+    uint64_t skipped;        /* the partner was posted while recording was paused */
     uint64_t early_gpu_work; /* kernels and copies stamped before the call that launched them */
     int32_t rank;
 };
@@ -92,9 +92,9 @@ struct mprof_open_operation_row {
     uint32_t function; /* string */
     uint32_t site, comm;
     int32_t peer, tag;
-    uint8_t op;     /* enum mprof_mpi_op */
-    uint8_t family; /* enum mprof_mpi_family */
-    uint8_t role;   /* enum mprof_open_role */
+    uint8_t op;       /* enum mprof_mpi_op */
+    uint8_t family;   /* enum mprof_mpi_family */
+    uint8_t role;     /* enum mprof_open_role */
     uint8_t answered; /* 1: the partner of this send or receive had been posted */
 };
 

@@ -54,7 +54,8 @@ static const struct mprof_column collectives_columns[] = {
 #define ROW struct mprof_unmatched_row
 static const struct mprof_column unmatched_columns[] = {
     COLUMN(sends, PLAIN),     COLUMN(receives, PLAIN), COLUMN(collectives, PLAIN),
-    COLUMN(ambiguous, PLAIN), COLUMN(skipped, PLAIN), COLUMN(early_gpu_work, PLAIN),  COLUMN(rank, RANK),
+    COLUMN(ambiguous, PLAIN), COLUMN(skipped, PLAIN),  COLUMN(early_gpu_work, PLAIN),
+    COLUMN(rank, RANK),
 };
 #undef ROW
 
@@ -62,7 +63,7 @@ static const struct mprof_column unmatched_columns[] = {
 static const struct mprof_column open_operations_columns[] = {
     COLUMN(start, TIME), COLUMN(rank, RANK),    COLUMN(thread, THREAD), COLUMN(function, STRING),
     COLUMN(site, SITE),  COLUMN(comm, COMM),    COLUMN(peer, PLAIN),    COLUMN(tag, PLAIN),
-    COLUMN(op, PLAIN),   COLUMN(family, PLAIN), COLUMN(role, PLAIN), COLUMN(answered, PLAIN),
+    COLUMN(op, PLAIN),   COLUMN(family, PLAIN), COLUMN(role, PLAIN),    COLUMN(answered, PLAIN),
 };
 #undef ROW
 

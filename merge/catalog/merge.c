@@ -103,7 +103,8 @@ bool mprof_merge_define(struct mprof_merge *merge, struct mprof_error *error)
     }
     free(batch);
     for (size_t slot = 0; ok && slot < merge->source_count; slot++)
-        merge->sources[slot].domain = mprof_aligner_domain(merge->aligner, merge->sources[slot].rank);
+        merge->sources[slot].domain =
+            mprof_aligner_domain(merge->aligner, merge->sources[slot].rank);
     return ok;
 }
 

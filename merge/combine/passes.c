@@ -85,7 +85,10 @@ static bool write_events(struct passes *passes, struct mprof_error *error)
         total += first_row;
     }
     mprof_progress_begin("Writing", total);
-    return mprof_run_tasks(passes->pieces.count, write_piece, passes, error);
+    for (size_t i = 0; i < passes->pieces.count; i++)
+        if (!write_piece(passes, i, 0, error))
+            return false;
+    return true;
 }
 
 static bool run_passes(struct passes *passes, struct mprof_error *error)

@@ -58,10 +58,11 @@ static bool is_named(struct mprof_coverage *coverage, const struct mprof_range_r
     uint64_t key = (uint64_t)range->domain << 32 | range->name;
     enum verdict *verdict = mprof_must(mprof_map_put(&coverage->verdicts, &key));
     if (*verdict == UNDECIDED)
-        *verdict = mprof_range_pattern_matches(coverage->pattern, mprof_job_string(job, range->domain),
-                                               mprof_job_string(job, range->name))
-                       ? NAMED
-                       : NOT_NAMED;
+        *verdict =
+            mprof_range_pattern_matches(coverage->pattern, mprof_job_string(job, range->domain),
+                                        mprof_job_string(job, range->name))
+                ? NAMED
+                : NOT_NAMED;
     return *verdict == NAMED;
 }
 

@@ -1,18 +1,21 @@
 /* Copies the events that a filter keeps. */
 #include "merge/filter/copy.h"
 #include "merge/filter/coverage.h"
+#include "merge/job/columns.h"
 #include "merge/report/progress.h"
 
 #include <stdlib.h>
 
-enum { BATCH_ROWS = 512 };
+enum {
+    BATCH_ROWS = 512
+};
 
-/* How the filters of time and range treat a table's rows. */
+/* How a window of time treats a table's rows. */
 enum timing {
-    WORK,     /* kept if begun in the window, and inside the ranges */
-    READING,  /* kept if taken in the window */
-    CONTEXT,  /* kept if it overlaps the window */
-    HISTORY,  /* kept unless after the window, since later rows build on earlier ones */
+    WORK,    /* kept if begun in the window */
+    READING, /* kept if taken in the window */
+    CONTEXT, /* kept if it overlaps the window */
+    HISTORY, /* kept unless after the window, since later rows build on earlier ones */
 };
 
 struct table_copy {
@@ -44,11 +47,10 @@ static enum timing timing_of(enum mprof_table table)
 static void find_columns(struct table_copy *table)
 {
     const struct mprof_schema *schema = table->schema;
-    bool messages = schema->table == MPROF_TABLE_MESSAGES;
-    table->start = messages ? mprof_column_named(schema, "recv_wait")
-                            : mprof_schema_column(schema, MPROF_ROLE_TIME);
-    table->thread = messages ? mprof_column_named(schema, "recv_thread")
-                             : mprof_schema_column(schema, MPROF_ROLE_THREAD);
+    table->start = schema->table == MPROF_TABLE_MESSAGES
+                       ? mprof_column_named(schema, "recv_wait")
+                       : mprof_schema_column(schema, MPROF_ROLE_TIME);
+    table->thread = mprof_schema_column(schema, MPROF_ROLE_THREAD);
     table->end = mprof_column_named(schema, "end");
     table->launch = mprof_column_named(schema, "launch");
     table->process = mprof_schema_column(schema, MPROF_ROLE_PROCESS);
@@ -99,7 +101,7 @@ static bool keeps(const struct table_copy *table, const void *row)
            (!table->kernel_name ||
             mprof_selection_has_kernel(selection, mprof_cell_id(row, table->kernel_name))) &&
            (table->schema->table != MPROF_TABLE_MESSAGES || keeps_sender(selection, row)) &&
-           (table->timing != WORK || is_in_ranges(table, row));
+           is_in_ranges(table, row);
 }
 
 static void add_to_summary(struct table_copy *table, const struct mprof_mpi_call_row *call)
@@ -155,8 +157,9 @@ static bool copy_table(struct mprof_copy *copy, const struct mprof_schema *schem
     struct table_copy table = {copy, selection, schema, .timing = timing_of(schema->table)};
     table.summary_rows = mprof_allocate(mprof_job_string_count(job), sizeof(uint32_t));
     find_columns(&table);
-    mprof_coverage_open(&table.include, job, table.timing == WORK ? selection->include : NULL);
-    mprof_coverage_open(&table.exclude, job, table.timing == WORK ? selection->exclude : NULL);
+    bool cuda_work = table.timing == WORK && mprof_column_named(schema, "correlation");
+    mprof_coverage_open(&table.include, job, cuda_work ? selection->include : NULL);
+    mprof_coverage_open(&table.exclude, job, cuda_work ? selection->exclude : NULL);
     struct mprof_scan scan;
     mprof_scan_open(&scan, job, schema->table, MPROF_ALL_COLUMNS);
     bool ok = true;

@@ -3,10 +3,9 @@
 
 #include <stdlib.h>
 
-/* Totals of what has no rows cannot be placed in a window or a range. */
-static bool needs_rows(const struct mprof_selection *selection)
+static bool has_window(const struct mprof_selection *selection)
 {
-    return selection->kinds & (MPROF_FILTERED_TIME | MPROF_FILTERED_RANGES);
+    return selection->kinds & MPROF_FILTERED_TIME;
 }
 
 static bool is_filter_record(const struct mprof_job *job, const struct mprof_provenance_row *row)
@@ -16,10 +15,11 @@ static bool is_filter_record(const struct mprof_job *job, const struct mprof_pro
            (strcmp(key, MPROF_FILTER_KEY) == 0 || strcmp(key, MPROF_FILTER_KINDS_KEY) == 0);
 }
 
+/* Totals of what has no rows cannot be placed in a window or a range. */
 static bool keeps_unstored(const struct mprof_selection *selection,
                            const struct mprof_unstored_row *row)
 {
-    return !needs_rows(selection) &&
+    return !has_window(selection) && !(selection->kinds & MPROF_FILTERED_RANGES) &&
            (row->table != MPROF_TABLE_KERNELS || mprof_selection_has_kernel(selection, row->name));
 }
 
@@ -33,7 +33,7 @@ static bool keeps(const struct mprof_selection *selection, const struct mprof_sc
         !mprof_selection_has_gpu(selection, gpu))
         return false;
     if (schema->table == MPROF_TABLE_MPI_SUMMARY)
-        return !needs_rows(selection);
+        return !has_window(selection);
     if (schema->table == MPROF_TABLE_UNSTORED)
         return keeps_unstored(selection, row);
     return schema->table != MPROF_TABLE_PROVENANCE || !selection->kinds ||
@@ -50,7 +50,7 @@ static void clip_rank(const struct mprof_copy *copy, struct mprof_rank_row *rank
 {
     const struct mprof_selection *selection = copy->selection;
     const struct mprof_rank_row *known = mprof_job_rank(copy->job, rank->rank);
-    if (!known || rank->end <= 0 || !(selection->kinds & MPROF_FILTERED_TIME))
+    if (!known || rank->end <= 0 || !has_window(selection))
         return;
     int64_t last_end = copy->last_end_ns[known - copy->job->ranks.items];
     rank->start = clamp(rank->start, selection->from_ns, selection->until_ns);
@@ -88,7 +88,7 @@ static bool copy_small_tables(const struct mprof_copy *copy, struct mprof_error 
             !copy_small_table(copy, schema, error))
             return false;
     }
-    return !needs_rows(copy->selection) || !copy->summary.count ||
+    return !has_window(copy->selection) || !copy->summary.count ||
            mprof_output_append(copy->output, MPROF_TABLE_MPI_SUMMARY, copy->summary.items,
                                copy->summary.count, error);
 }
@@ -109,7 +109,8 @@ static uint32_t add_string(struct strings *strings, const char *text)
 
 static void add_row(struct strings *strings, enum mprof_table table, const void *row)
 {
-    strings->ok = strings->ok && mprof_output_append(strings->output, table, row, 1, strings->error);
+    strings->ok =
+        strings->ok && mprof_output_append(strings->output, table, row, 1, strings->error);
 }
 
 /* Takes over `value`. */

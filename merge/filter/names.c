@@ -1,4 +1,5 @@
 /* Finds the kernels and ranges that a filter names, or says what there is instead. */
+#include "common/map.h"
 #include "merge/filter/selection.h"
 
 #include <stdlib.h>
@@ -39,7 +40,8 @@ static bool find_kernels(struct mprof_selection *selection, struct mprof_error *
     struct mprof_name_pattern *pattern = mprof_kernel_pattern(wanted, error);
     if (!pattern)
         return false;
-    bool *names = selection->kernel_names = mprof_allocate(mprof_job_string_count(job), sizeof(bool));
+    bool *names = selection->kernel_names =
+        mprof_allocate(mprof_job_string_count(job), sizeof(bool));
     mark_kernels_seen(selection, names);
     struct mprof_closest_names closest = {.wanted = wanted};
     bool any = false;
@@ -108,17 +110,22 @@ static bool find_ranges(struct mprof_selection *selection, struct mprof_error *e
 {
     const struct mprof_filter *filter = selection->filter;
     const struct mprof_job *job = selection->job;
-    selection->include = filter->nvtx_include ? mprof_range_pattern(filter->nvtx_include, error) : NULL;
-    selection->exclude = filter->nvtx_exclude ? mprof_range_pattern(filter->nvtx_exclude, error) : NULL;
-    if ((filter->nvtx_include && !selection->include) || (filter->nvtx_exclude && !selection->exclude))
+    selection->include =
+        filter->nvtx_include ? mprof_range_pattern(filter->nvtx_include, error) : NULL;
+    selection->exclude =
+        filter->nvtx_exclude ? mprof_range_pattern(filter->nvtx_exclude, error) : NULL;
+    if ((filter->nvtx_include && !selection->include) ||
+        (filter->nvtx_exclude && !selection->exclude))
         return false;
     struct mprof_map names = MPROF_MAP(struct range_name, bool);
     collect_range_names(selection, &names);
     char *failure = NULL, *note = NULL;
     if (filter->nvtx_include)
-        failure = explain_no_range(job, &names, selection->include, "--nvtx-include", filter->nvtx_include);
+        failure = explain_no_range(job, &names, selection->include, "--nvtx-include",
+                                   filter->nvtx_include);
     if (filter->nvtx_exclude)
-        note = explain_no_range(job, &names, selection->exclude, "--nvtx-exclude", filter->nvtx_exclude);
+        note = explain_no_range(job, &names, selection->exclude, "--nvtx-exclude",
+                                filter->nvtx_exclude);
     if (note)
         *MPROF_PUSH(&selection->notes) = note;
     bool ok = mprof_job_check(job, error) && (!failure || MPROF_FAIL(error, "%s", failure));

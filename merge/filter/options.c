@@ -27,7 +27,8 @@ bool mprof_filter_check(const struct mprof_filter *filter, struct mprof_error *e
     return (!filter->ranks || mprof_rank_list_check(filter->ranks, error)) &&
            (!filter->devices || mprof_device_list_check(filter->devices, error)) &&
            (!filter->kernel_name || is_pattern(mprof_kernel_pattern(filter->kernel_name, error))) &&
-           (!filter->nvtx_include || is_pattern(mprof_range_pattern(filter->nvtx_include, error))) &&
+           (!filter->nvtx_include ||
+            is_pattern(mprof_range_pattern(filter->nvtx_include, error))) &&
            (!filter->nvtx_exclude || is_pattern(mprof_range_pattern(filter->nvtx_exclude, error)));
 }
 
@@ -38,7 +39,8 @@ static void print_option(FILE *text, const char *name, const char *value)
         int length = (int)strcspn(value, "\n");
         const char *quote = (int)strcspn(value, " *?<>()[]|&;$\\") < length ? "'" : "";
         if (length)
-            fprintf(text, "%s%s %s%.*s%s", ftell(text) ? " " : "", name, quote, length, value, quote);
+            fprintf(text, "%s%s %s%.*s%s", ftell(text) ? " " : "", name, quote, length, value,
+                    quote);
         value += length + (value[length] == '\n');
     }
 }

@@ -35,9 +35,9 @@ static bool choose_ranks(struct mprof_selection *selection, struct mprof_error *
             if (mprof_rank_list_has(entry, job->ranks.items[i].rank))
                 any = selection->ranks[i] = true;
         if (!any)
-            return MPROF_FAIL(error, "--ranks: there is no rank %s: the lowest is %d, the highest %d",
-                              entry, job->ranks.items[0].rank,
-                              job->ranks.items[job->ranks.count - 1].rank);
+            return MPROF_FAIL(
+                error, "--ranks: there is no rank %s: the lowest is %d, the highest %d", entry,
+                job->ranks.items[0].rank, job->ranks.items[job->ranks.count - 1].rank);
     }
     return true;
 }
@@ -45,7 +45,9 @@ static bool choose_ranks(struct mprof_selection *selection, struct mprof_error *
 static bool fail_listing_gpus(const struct mprof_device_identity *devices, size_t count,
                               struct mprof_error *error)
 {
-    enum { MOST_LISTED = 12 };
+    enum {
+        MOST_LISTED = 12
+    };
     char *list = mprof_copy_text(count ? "the GPUs are" : "the job used no GPU");
     for (size_t i = 0; i < count && i <= MOST_LISTED; i++) {
         char *before = list;
@@ -104,8 +106,9 @@ static bool keep_those_used(struct mprof_selection *selection, struct mprof_erro
     }
     free(selection->ranks);
     selection->ranks = ranks;
-    return any || MPROF_FAIL(error, "--devices: none of the chosen ranks used GPU %s: --report gpus "
-                                    "shows who did",
+    return any || MPROF_FAIL(error,
+                             "--devices: none of the chosen ranks used GPU %s: --report gpus "
+                             "shows who did",
                              selection->filter->devices);
 }
 

@@ -9,8 +9,8 @@ struct mprof_selection {
     struct mprof_job *job;
     const struct mprof_filter *filter;
     unsigned kinds;
-    bool *ranks, *gpus;  /* for each of the job's rows */
-    bool *kernel_names;  /* by string id; NULL: all */
+    bool *ranks, *gpus; /* for each of the job's rows */
+    bool *kernel_names; /* by string id; NULL: all */
     struct mprof_name_pattern *include, *exclude;
     int64_t from_ns, until_ns;
     MPROF_ARRAY(char *) notes;

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SLICE_ROWS = 256 };
+enum {
+    SLICE_ROWS = 256
+};
 
 bool mprof_slices_open(struct mprof_slices *slices, const struct mprof_gathering *gathering,
                        enum mprof_table table)

@@ -8,7 +8,8 @@ static void add_call(struct mprof_mpi_gathering *mpi, struct mprof_shuffle_write
 {
     struct mprof_mpi_total_row *sum = &mpi->sums[call->function];
     sum->calls += call->calls;
-    sum->time = (int64_t)((uint64_t)sum->time + (uint64_t)(call->end - call->start - call->between));
+    sum->time =
+        (int64_t)((uint64_t)sum->time + (uint64_t)(call->end - call->start - call->between));
     sum->bytes_sent += call->bytes_sent;
     sum->bytes_received += call->bytes_received;
     mprof_shuffle_add(writer, 0, call);

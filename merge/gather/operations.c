@@ -143,8 +143,8 @@ void mprof_operations_add_row(struct mprof_mpi_gathering *mpi,
         else if (other->is_end && !is_end)
             join(mpi, (struct mprof_operation){row, &other->row, sequence, other->wait, 0});
         else if (!is_end) /* the numbers have wrapped around a request that never ended */
-            mprof_operations_add(mpi,
-                                 &(struct mprof_operation){&other->row, NULL, other->sequence, 0, 0});
+            mprof_operations_add(
+                mpi, &(struct mprof_operation){&other->row, NULL, other->sequence, 0, 0});
         bool joined = other->is_end != is_end;
         mprof_requests_remove(&mpi->requests, other);
         if (joined)
@@ -220,7 +220,8 @@ static void list_progress(struct mprof_mpi_gathering *mpi)
     for (const uint32_t *entered; (entered = mprof_map_next(&mpi->entered, &position, &comm));) {
         struct mprof_comm_progress_row *row =
             mprof_source_push(mpi->source, MPROF_TABLE_COMM_PROGRESS);
-        *row = (struct mprof_comm_progress_row){mpi->source->rank, *(const uint32_t *)comm, *entered};
+        *row =
+            (struct mprof_comm_progress_row){mpi->source->rank, *(const uint32_t *)comm, *entered};
     }
     struct mprof_rows *rows = &mpi->source->tables[MPROF_TABLE_COMM_PROGRESS];
     if (rows->count)

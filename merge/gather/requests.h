@@ -9,9 +9,9 @@
 struct mprof_half_request {
     uint64_t key; /* 0 for none */
     struct mprof_mpi_event_row row;
-    int64_t sequence;   /* of a posting */
-    int64_t wait;       /* of an end: the start of its call */
-    uint16_t open_row;  /* as in struct mprof_post */
+    int64_t sequence;  /* of a posting */
+    int64_t wait;      /* of an end: the start of its call */
+    uint16_t open_row; /* as in struct mprof_post */
     bool is_end;
 };
 

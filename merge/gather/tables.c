@@ -1,5 +1,6 @@
 /* The event tables that rank files and merged files share. GPU work is linked to its launch. */
 #include "merge/gather/rank.h"
+#include "merge/job/columns.h"
 
 #include <stdlib.h>
 #include <string.h>

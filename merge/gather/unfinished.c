@@ -4,7 +4,10 @@
 #include <stdlib.h>
 
 /* More would help no reader. The rest are still matched and counted. */
-enum { MOST_OPEN_OPERATIONS = 8192, MOST_PENDING_REQUESTS = 1024 };
+enum {
+    MOST_OPEN_OPERATIONS = 8192,
+    MOST_PENDING_REQUESTS = 1024
+};
 
 /* Returns what struct mprof_post calls `open_row`. */
 static uint16_t list(struct mprof_mpi_gathering *mpi, const struct mprof_mpi_event_row *row,
@@ -36,14 +39,16 @@ static void add_open_posting(struct mprof_mpi_gathering *mpi, struct mprof_mpi_e
 {
     row.end = INT64_MAX / 2;
     if (!mpi->source->problem && row.start < mpi->rank->rows_lost_at)
-        mprof_operations_add(mpi, &(struct mprof_operation){&row, NULL, ++mpi->sequence, 0, open_row});
+        mprof_operations_add(mpi,
+                             &(struct mprof_operation){&row, NULL, ++mpi->sequence, 0, open_row});
 }
 
 static void add_awaited(struct mprof_mpi_gathering *mpi, const struct mprof_mpi_event_row *call,
                         const struct mprof_mpi_event_row *detail)
 {
     uint8_t family = mpi->source->functions[call->function].family;
-    uint64_t key = mprof_request_key(mprof_thread_state(mpi, call->thread)->process, detail->request);
+    uint64_t key =
+        mprof_request_key(mprof_thread_state(mpi, call->thread)->process, detail->request);
     struct mprof_half_request *posted =
         detail->request ? mprof_requests_find(&mpi->requests, key) : NULL;
     if (posted && posted->is_end)

@@ -7,7 +7,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MOST_COMPLAINTS = 20 };
+enum {
+    MOST_COMPLAINTS = 20
+};
 
 struct search {
     struct mprof_inputs *inputs;
@@ -108,9 +110,9 @@ static void keep_rank_files(struct search *search)
                                                    search->complaints - MOST_COMPLAINTS);
     for (size_t i = 0; i < search->merged_count; i++)
         if (search->merged[i].named)
-            *MPROF_PUSH(&inputs->notes) = mprof_format(
-                "left out: %s is a merged file, and the others are rank files",
-                search->merged[i].path);
+            *MPROF_PUSH(&inputs->notes) =
+                mprof_format("left out: %s is a merged file, and the others are rank files",
+                             search->merged[i].path);
     mprof_inputs_choose_run(inputs);
 }
 
@@ -122,8 +124,8 @@ static bool conclude(struct search *search, const char *first_name, struct mprof
         return true;
     }
     if (search->merged_count > 1)
-        return MPROF_FAIL(error, "%s and %s are both merged files: name one", search->merged[0].path,
-                          search->merged[1].path);
+        return MPROF_FAIL(error, "%s and %s are both merged files: name one",
+                          search->merged[0].path, search->merged[1].path);
     if (search->complaints && !(search->merged_count && !search->merged[0].named)) {
         *error = search->first_complaint;
         return false;

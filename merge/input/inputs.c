@@ -104,7 +104,8 @@ bool mprof_inputs_check_output(const struct mprof_inputs *inputs, const char *pa
         return errno == ENOENT || MPROF_FAIL_ERRNO(error, "cannot write %s", path);
     MPROF_EACH (named, &inputs->named)
         if (named->device == status.st_dev && named->inode == status.st_ino)
-            return MPROF_FAIL(error, "will not write over %s, an input: give -o another name", path);
+            return MPROF_FAIL(error, "will not write over %s, an input: give -o another name",
+                              path);
     if (S_ISREG(status.st_mode) && (status.st_size == 0 || is_merged_file(path)))
         return true;
     return MPROF_FAIL(error,

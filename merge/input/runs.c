@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_NAMES = 8 };
+enum {
+    MOST_NAMES = 8
+};
 
 struct left_out {
     char *names;
@@ -15,7 +17,8 @@ static void leave_out(struct left_out *left_out, struct mprof_input *input)
 {
     if (left_out->count++ < MOST_NAMES) {
         char *before = left_out->names;
-        left_out->names = mprof_format("%s%s%s", before ? before : "", before ? ", " : "", input->name);
+        left_out->names =
+            mprof_format("%s%s%s", before ? before : "", before ? ", " : "", input->name);
         free(before);
     }
     mprof_input_free(input);

@@ -179,8 +179,8 @@ static enum mprof_finding open_file(const char *path, struct mprof_input *input,
         return status == MPROF_OPEN_FOREIGN ? MPROF_FOUND_FOREIGN : MPROF_FOUND_BROKEN;
     enum mprof_finding finding = MPROF_FOUND_MERGED;
     if (mprof_reader_kind(reader) != MPROF_FILE_MERGED)
-        finding =
-            describe(reader, path, path, input, NULL, error) ? MPROF_FOUND_RANK : MPROF_FOUND_BROKEN;
+        finding = describe(reader, path, path, input, NULL, error) ? MPROF_FOUND_RANK
+                                                                   : MPROF_FOUND_BROKEN;
     if (finding == MPROF_FOUND_RANK && mprof_reader_journal(reader))
         *journal = mprof_copy_text(mprof_reader_journal(reader));
     mprof_reader_close(reader);

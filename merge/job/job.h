@@ -42,8 +42,8 @@ struct mprof_job {
     MPROF_ARRAY(struct mprof_comm_progress_row) comm_progress;
     MPROF_ARRAY(struct mprof_gpu_row) gpus;
     MPROF_ARRAY(struct mprof_gpu_use_row) gpu_uses;
-    int64_t start_ns, end_ns; /* within the window, under a time filter */
-    unsigned filters;         /* enum mprof_filtered */
+    int64_t start_ns, end_ns;        /* within the window, under a time filter */
+    unsigned filters;                /* enum mprof_filtered */
     struct mprof_analysis *analysis; /* a cache, freed with the job */
     void (*free_analysis)(struct mprof_analysis *analysis);
     struct mprof_reader *reader;

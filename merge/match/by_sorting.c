@@ -1,6 +1,8 @@
 #include "merge/match/by_sorting.h"
 
-enum { SORTER_BYTES = 4 << 20 };
+enum {
+    SORTER_BYTES = 4 << 20
+};
 
 static int compare_channels(const struct mprof_post *a, const struct mprof_post *b)
 {

@@ -99,7 +99,9 @@ static void order_as_barrier(struct ordering *ordering)
  * change from one instance to the next, to keep the work linear. */
 static void order_between_groups(struct ordering *ordering)
 {
-    enum { MOST_PARTNERS = 8 };
+    enum {
+        MOST_PARTNERS = 8
+    };
     struct instances *instances = &ordering->instances;
     ordering->groups[0].count = ordering->groups[1].count = 0;
     MPROF_EACH (member, &instances->members) {

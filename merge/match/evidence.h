@@ -18,8 +18,8 @@ struct mprof_evidence {
 
 void mprof_evidence_flush(struct mprof_evidence *evidence);
 
-void mprof_evidence_barrier(struct mprof_evidence *evidence, const struct mprof_align_member *members,
-                            size_t count);
+void mprof_evidence_barrier(struct mprof_evidence *evidence,
+                            const struct mprof_align_member *members, size_t count);
 
 /* Whether the two ranks' ticks can be compared as they are. */
 static inline bool mprof_same_ticks(const struct mprof_source *a, const struct mprof_source *b)

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 
 /* With more sends than this read ahead, the rest is matched by sorting. */
-enum { MOST_WAITING = 1 << 15 };
+enum {
+    MOST_WAITING = 1 << 15
+};
 
 struct sender {
     struct mprof_shuffle_reader *reader;
@@ -109,7 +111,8 @@ static void leave_over(struct matcher *matcher, const struct mprof_post *send, u
                        uint64_t left)
 {
     if (matcher->sorted.sends)
-        mprof_sorted_posts_add(matcher->sorted.sends, send, matcher->merge->sources[slot].rank, left);
+        mprof_sorted_posts_add(matcher->sorted.sends, send, matcher->merge->sources[slot].rank,
+                               left);
     else
         mprof_pairs_lone_send(&matcher->pairs, slot, send);
 }
@@ -123,7 +126,8 @@ static void drain_sends(struct matcher *matcher)
     size_t count;
     uint32_t *slots = mprof_shuffle_senders(merge->sends, matcher->pairs.receiver, &count);
     for (size_t i = 0; i < count; i++)
-        for (const struct mprof_post *send; (send = next_send(matcher, &matcher->senders[slots[i]]));)
+        for (const struct mprof_post *send;
+             (send = next_send(matcher, &matcher->senders[slots[i]]));)
             leave_over(matcher, send, slots[i], mprof_post_count(send));
     free(slots);
     for (size_t slot = 0; slot < merge->source_count; slot++)

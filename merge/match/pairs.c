@@ -4,7 +4,8 @@ void mprof_pairs_begin(struct mprof_pairs *pairs, struct mprof_merge *merge, uin
 {
     struct mprof_shuffle *messages =
         mprof_merge_events(merge, &merge->sources[receiver], MPROF_TABLE_MESSAGES);
-    *pairs = (struct mprof_pairs){merge, receiver, mprof_shuffle_write(messages, 0), {.merge = merge}};
+    *pairs =
+        (struct mprof_pairs){merge, receiver, mprof_shuffle_write(messages, 0), {.merge = merge}};
 }
 
 void mprof_pairs_finish(struct mprof_pairs *pairs)

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_REMARKS = 20 };
+enum {
+    MOST_REMARKS = 20
+};
 
 static bool is_small_merged_table(unsigned table)
 {
@@ -143,7 +145,8 @@ bool mprof_rewrite_small_tables(struct mprof_merge *merge, struct mprof_output *
             continue;
         for (size_t slot = 0; ok && slot < merge->source_count; slot++) {
             const struct mprof_rows *rows = &merge->sources[slot].tables[table];
-            ok = !rows->count || mprof_output_append(output, table, rows->items, rows->count, error);
+            ok =
+                !rows->count || mprof_output_append(output, table, rows->items, rows->count, error);
         }
     }
     return ok;

@@ -52,8 +52,9 @@ static inline void mprof_unpack_word(const unsigned char *in, unsigned bytes,
                                      const unsigned char *previous, unsigned char *word)
 {
     static const uint64_t masks[16] = {
-        0,          0xff,         0xffff,         0xffffff,         0xffffffff,
-        0xffffffffff, 0xffffffffffff, 0xffffffffffffff, UINT64_MAX,
+        0,          0xff,         0xffff,         0xffffff,
+        0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff,
+        UINT64_MAX,
     };
     uint64_t folded, value;
     memcpy(&folded, in, 8);

@@ -5,7 +5,9 @@
 
 #include <stdlib.h>
 
-enum { STRAGGLER_BYTES = 2 << 20 };
+enum {
+    STRAGGLER_BYTES = 2 << 20
+};
 
 /* A run that is being written. */
 struct open_run {

@@ -12,7 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LONGEST_BUILD_ID = 64 };
+enum {
+    LONGEST_BUILD_ID = 64
+};
 
 struct function {
     uint64_t address, bytes;
