@@ -14,7 +14,8 @@ struct mprof_journal *mprof_journal_create(const char *path, struct mprof_error 
 struct mprof_journal *mprof_journal_resume(const char *path, struct mprof_error *error);
 
 /* Copies rows of an events or definitions table; `rows` may change meanwhile, as in shared
- * memory. After a failed write the journal stays valid up to its last sync. */
+ * memory. After a failed write the journal stays valid up to its last sync, and can be used
+ * again; mprof_journal_rows tells how many rows were taken. */
 bool mprof_journal_append(struct mprof_journal *journal, enum mprof_table table, const void *rows,
                           size_t count, struct mprof_error *error);
 
@@ -28,7 +29,8 @@ bool mprof_journal_sync(struct mprof_journal *journal, struct mprof_error *error
 /* Rows accepted so far. */
 uint64_t mprof_journal_rows(const struct mprof_journal *journal, enum mprof_table table);
 
-/* An upper bound on the journal and on the finished file, if nothing more were appended. */
+/* An upper bound on the journal and on the finished file, if nothing more were appended.
+ * It can fall, as rows get compressed and superseded records dropped. */
 uint64_t mprof_journal_bytes(const struct mprof_journal *journal);
 
 /* Syncs, then replaces `path` atomically with the finished profile. Keeps the journal's file. */
@@ -45,6 +47,10 @@ bool mprof_journal_convert(const char *journal_path, const char *path, bool *dam
 /* Whether a writer still holds this journal: by lock where the file system has locks, else by
  * the age of its last sync. */
 bool mprof_journal_is_live(const char *journal_path);
+
+/* Removes a journal that has no writer, and whatever a killed writer left half-written beside it
+ * or beside its profile at `path`. */
+void mprof_journal_remove(const char *journal_path, const char *path);
 
 /* Writes the small valid profile that stands in for a running rank and points to its journal.
  * It holds `rank` and the strings that the row names. Fails with EEXIST if `path` exists. */

@@ -31,7 +31,7 @@ enum mprof_file_kind mprof_reader_kind(const struct mprof_reader *reader);
 /* For a placeholder, where its journal is now; NULL for a finished file. */
 const char *mprof_reader_journal(const struct mprof_reader *reader);
 
-/* 0 for a table that is absent. */
+/* 0 for a table that is absent. Not 0 for a damaged one: reading it gives the error. */
 uint64_t mprof_reader_rows(struct mprof_reader *reader, enum mprof_table table);
 
 /* A whole definitions or state table. The caller frees `*rows`. */

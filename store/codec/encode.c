@@ -1,0 +1,146 @@
+#include "store/codec/chunk.h"
+
+#include "common/memory.h"
+#include "store/codec/blocks.h"
+#include "store/codec/deflate.h"
+
+#include <endian.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Not a power of two, or all planes would compete for the same cache sets. */
+    PLANE_STRIDE = MPROF_CHUNK_ROWS + 192,
+    SHORTEST_DEFLATED = 48,
+    RAW_TURNS = 15,
+    COLUMN_FRAME_BYTES =
+        sizeof(uint32_t) + MPROF_STREAM_MARK_BYTES + MPROF_STREAM_MARK_BYTES + MPROF_ADLER_BYTES,
+};
+
+struct encoding {
+    struct mprof_encoder *encoder;
+    struct mprof_batch *batch;
+    struct mprof_planes planes;
+    size_t count, stored_rows;
+    /* Made once, and then copied for as long as the value stays the same. */
+    unsigned char constant[MPROF_RUN_MAX_BYTES];
+    size_t constant_bytes;
+};
+
+static void split_rows(struct encoding *encoding, const unsigned char *rows)
+{
+    const struct mprof_layout *layout = encoding->batch->layout;
+    unsigned char *memory = encoding->encoder->planes;
+    encoding->planes.row_bytes = layout->row_bytes;
+    memcpy(encoding->planes.constant, rows, layout->row_bytes);
+    for (size_t i = 0; i < layout->column_count; i++) {
+        const struct mprof_column *column = layout->columns[i];
+        for (size_t byte = column->offset; byte < column->offset + column->bytes; byte++) {
+            if (encoding->batch->differs[byte]) {
+                encoding->planes.varying[byte] = memory;
+                memory += PLANE_STRIDE;
+            }
+        }
+    }
+    mprof_planes_split(&encoding->planes, rows, encoding->count);
+}
+
+static unsigned char *put_constant(struct encoding *encoding, unsigned char *out,
+                                   unsigned char value)
+{
+    unsigned char *block = encoding->constant;
+    if (encoding->constant_bytes == 0 || block[MPROF_STORED_HEADER_BYTES] != value)
+        encoding->constant_bytes =
+            (size_t)(mprof_block_constant(block, value, encoding->stored_rows) - block);
+    return mempcpy(out, block, encoding->constant_bytes);
+}
+
+/* A plane that would not shrink by an eighth is noise: it is stored raw, and so is that plane of
+ * the next few chunks, without trying. */
+static unsigned char *put_varying(struct encoding *encoding, unsigned char *out, size_t byte)
+{
+    const unsigned char *plane = encoding->planes.varying[byte];
+    size_t count = encoding->count;
+    unsigned char *raw_turns = &encoding->batch->raw_turns[byte];
+    bool full = count == MPROF_CHUNK_ROWS;
+    if (full && *raw_turns > 0) {
+        --*raw_turns;
+    } else if (count >= SHORTEST_DEFLATED) {
+        struct mprof_encoder *encoder = encoding->encoder;
+        if (!encoder->deflater)
+            encoder->deflater = mprof_deflater_create();
+        size_t bytes = mprof_deflate(encoder->deflater, plane, count, out, count - count / 8);
+        if (bytes > 0)
+            return out + bytes;
+        if (full)
+            *raw_turns = RAW_TURNS;
+    }
+    return mprof_block_stored(out, plane, count);
+}
+
+static unsigned char *put_stream(struct encoding *encoding, unsigned char *out,
+                                 const struct mprof_column *column)
+{
+    size_t count = encoding->count, padding = encoding->stored_rows - count;
+    uint32_t adler = 1;
+    out = mempcpy(out, MPROF_STREAM_START, MPROF_STREAM_MARK_BYTES);
+    for (size_t byte = column->offset; byte < column->offset + column->bytes; byte++) {
+        const unsigned char *plane = encoding->planes.varying[byte];
+        if (plane) {
+            unsigned char last = plane[count - 1];
+            out = mprof_block_repeat(put_varying(encoding, out, byte), last, padding);
+            adler = mprof_adler32_repeat(mprof_adler32(adler, plane, count), last, padding);
+        } else {
+            unsigned char value = encoding->planes.constant[byte];
+            out = put_constant(encoding, out, value);
+            adler = mprof_adler32_repeat(adler, value, encoding->stored_rows);
+        }
+    }
+    out = mempcpy(out, MPROF_STREAM_END, MPROF_STREAM_MARK_BYTES);
+    adler = htobe32(adler);
+    return mempcpy(out, &adler, sizeof(adler));
+}
+
+struct mprof_bytes mprof_encode(struct mprof_encoder *encoder, struct mprof_batch *batch,
+                                size_t first, size_t stored_rows)
+{
+    if (!encoder->planes) {
+        /* Only the pages that get used cost anything. */
+        encoder->planes = mprof_must(aligned_alloc(64, (size_t)MPROF_MAX_ROW_BYTES * PLANE_STRIDE));
+        encoder->packed = mprof_must(malloc(MPROF_MAX_PACKED_BYTES));
+    }
+    const struct mprof_layout *layout = batch->layout;
+    struct encoding encoding = {.encoder = encoder,
+                                .batch = batch,
+                                .count = batch->count - first,
+                                .stored_rows = stored_rows};
+    split_rows(&encoding, batch->rows + first * layout->row_bytes);
+
+    unsigned char *out = encoder->packed;
+    for (size_t i = 0; i < layout->column_count; i++) {
+        unsigned char *stream = out + sizeof(uint32_t);
+        unsigned char *end = put_stream(&encoding, stream, layout->columns[i]);
+        uint32_t size = (uint32_t)(end - stream);
+        memcpy(out, &size, sizeof(size));
+        out = end;
+    }
+    return (struct mprof_bytes){encoder->packed, (size_t)(out - encoder->packed)};
+}
+
+void mprof_encoder_free(struct mprof_encoder *encoder)
+{
+    mprof_deflater_free(encoder->deflater);
+    free(encoder->planes);
+    free(encoder->packed);
+    *encoder = (struct mprof_encoder){0};
+}
+
+struct mprof_packed_bound mprof_encode_bound(const struct mprof_batch *batch)
+{
+    const struct mprof_layout *layout = batch->layout;
+    struct mprof_packed_bound bound = {.fixed = layout->column_count * COLUMN_FRAME_BYTES +
+                                                layout->row_bytes * MPROF_RUN_MAX_BYTES};
+    for (size_t byte = 0; byte < layout->row_bytes; byte++)
+        bound.per_row += batch->differs[byte] != 0;
+    return bound;
+}

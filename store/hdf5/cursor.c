@@ -1,0 +1,173 @@
+/* From a file's chunks to rows. Only fetching a chunk holds the HDF5 lock. */
+#include "common/memory.h"
+#include "store/hdf5/source.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Few enough to be still in the cache when the caller reads them. */
+enum {
+    WINDOW_ROWS = 512
+};
+
+#define NO_CHUNK UINT64_MAX
+
+struct mprof_cursor {
+    struct mprof_reader *reader;
+    const struct mprof_layout *layout; /* NULL if this kind of file has no such table */
+    struct mprof_extent extent;
+    uint64_t columns;
+    uint64_t next_row, end_row;
+    uint64_t previous_time;
+    uint64_t decoded_from; /* the first row of the chunk in `decoder` */
+    struct mprof_decoder decoder;
+    unsigned char *window;
+};
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static struct mprof_extent extent_of(struct mprof_reader *reader, enum mprof_table table)
+{
+    const struct mprof_layout *layout = mprof_layout(table, reader->kind);
+    return layout ? mprof_source_extent(reader, layout) : (struct mprof_extent){0};
+}
+
+uint64_t mprof_reader_rows(struct mprof_reader *reader, enum mprof_table table)
+{
+    struct mprof_extent extent = extent_of(reader, table);
+    /* Never "empty" for a damaged table: a caller that skips those would miss the damage. */
+    return extent.fault && extent.rows == 0 ? 1 : extent.rows;
+}
+
+uint64_t mprof_column_bit(enum mprof_table table, size_t offset)
+{
+    const struct mprof_schema *schema = mprof_schema(table);
+    for (size_t i = 0; schema && i < schema->column_count; i++)
+        if (schema->columns[i].offset == offset)
+            return UINT64_C(1) << i;
+    return 0;
+}
+
+struct mprof_cursor *mprof_cursor_open(struct mprof_reader *reader, enum mprof_table table,
+                                       uint64_t columns)
+{
+    struct mprof_cursor *cursor = mprof_allocate(1, sizeof(*cursor));
+    cursor->reader = reader;
+    cursor->layout = mprof_layout(table, reader->kind);
+    cursor->extent = extent_of(reader, table);
+    cursor->columns = columns;
+    if (cursor->layout && cursor->layout->time_count > 0)
+        cursor->columns |= mprof_column_bit(table, cursor->layout->time_offsets[0]);
+    cursor->end_row = cursor->extent.rows;
+    cursor->decoded_from = NO_CHUNK;
+    return cursor;
+}
+
+void mprof_cursor_select(struct mprof_cursor *cursor, uint64_t first_row, uint64_t rows)
+{
+    assert(cursor->reader->kind == MPROF_FILE_MERGED);
+    cursor->next_row = smaller(first_row, cursor->extent.rows);
+    cursor->end_row = cursor->next_row + smaller(rows, cursor->extent.rows - cursor->next_row);
+}
+
+static const char *decode_chunk(struct mprof_cursor *cursor, uint64_t first_row)
+{
+    const struct mprof_layout *layout = cursor->layout;
+    size_t chunk_rows = cursor->extent.chunk_rows;
+    if (!cursor->window) {
+        cursor->window = mprof_resize(NULL, smaller(WINDOW_ROWS, chunk_rows), layout->row_bytes);
+        mprof_decoder_init(&cursor->decoder, layout->row_bytes, chunk_rows);
+    }
+    struct mprof_bytes stream = {.data = mprof_resize(NULL, MPROF_MAX_STREAM_BYTES, 1)};
+    const char *fault = NULL;
+    for (size_t i = 0; !fault && i < layout->column_count; i++) {
+        const struct mprof_column *column = layout->columns[i];
+        if (!(cursor->columns >> (column - layout->schema->columns) & 1))
+            continue;
+        fault = mprof_source_read(cursor->reader, layout, i, first_row, &stream);
+        if (!fault && stream.size > 0 && !mprof_decode_column(&cursor->decoder, column, stream))
+            fault = "a chunk fails its checksum";
+    }
+    free(stream.data);
+    cursor->decoded_from = fault ? NO_CHUNK : first_row;
+    return fault;
+}
+
+static bool damaged(const struct mprof_cursor *cursor, const char *fault, struct mprof_error *error)
+{
+    return MPROF_FAIL(error, "%s is damaged in table %s: %s", cursor->reader->path,
+                      cursor->layout->schema->name, fault);
+}
+
+bool mprof_cursor_next(struct mprof_cursor *cursor, const void **rows, size_t *count,
+                       struct mprof_error *error)
+{
+    *rows = NULL;
+    *count = 0;
+    if (cursor->extent.fault)
+        return damaged(cursor, cursor->extent.fault, error);
+    if (cursor->next_row == cursor->end_row)
+        return true;
+
+    size_t position = cursor->next_row % cursor->extent.chunk_rows;
+    if (cursor->decoded_from != cursor->next_row - position) {
+        const char *fault = decode_chunk(cursor, cursor->next_row - position);
+        if (fault)
+            return damaged(cursor, fault, error);
+    }
+    *count = smaller(smaller(WINDOW_ROWS, cursor->extent.chunk_rows - position),
+                     cursor->end_row - cursor->next_row);
+    *rows = cursor->window;
+    mprof_planes_join(&cursor->decoder.planes, position, *count, cursor->window);
+    mprof_layout_restore_times(cursor->layout, cursor->window, *count, &cursor->previous_time);
+    cursor->next_row += *count;
+    return true;
+}
+
+void mprof_cursor_close(struct mprof_cursor *cursor)
+{
+    if (!cursor)
+        return;
+    mprof_decoder_free(&cursor->decoder);
+    free(cursor->window);
+    free(cursor);
+}
+
+static bool read_all(struct mprof_cursor *cursor, size_t row_bytes, unsigned char *out,
+                     struct mprof_error *error)
+{
+    for (;;) {
+        const void *rows;
+        size_t count;
+        if (!mprof_cursor_next(cursor, &rows, &count, error))
+            return false;
+        if (count == 0)
+            return true;
+        out = mempcpy(out, rows, count * row_bytes);
+    }
+}
+
+bool mprof_reader_load(struct mprof_reader *reader, enum mprof_table table, void **rows,
+                       size_t *count, struct mprof_error *error)
+{
+    const struct mprof_schema *schema = mprof_schema(table);
+    uint64_t total = extent_of(reader, table).rows;
+    if (total > MPROF_MAX_LOADED_BYTES / schema->row_bytes)
+        return MPROF_FAIL(error, "%s: table %s claims %llu rows, which is over the limit of 1 GiB",
+                          reader->path, schema->name, (unsigned long long)total);
+    void *loaded = mprof_allocate(total + 1, schema->row_bytes);
+    struct mprof_cursor *cursor = mprof_cursor_open(reader, table, MPROF_ALL_COLUMNS);
+    bool ok = read_all(cursor, schema->row_bytes, loaded, error);
+    mprof_cursor_close(cursor);
+    if (!ok) {
+        free(loaded);
+        return false;
+    }
+    *rows = loaded;
+    *count = total;
+    return true;
+}

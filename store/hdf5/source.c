@@ -1,0 +1,157 @@
+#include "store/hdf5/source.h"
+
+#include "common/memory.h"
+#include "store/hdf5/library.h"
+
+#include <stdlib.h>
+
+static const char unreadable[] = "its description is unreadable";
+static const char misshapen[] = "a column does not have the specified type and layout";
+
+/* No deflate stream holds more than this many times its own size. */
+enum {
+    BEST_DEFLATE_RATIO = 1032
+};
+
+static bool read_length(hid_t dataset, hsize_t *rows)
+{
+    hid_t space = H5Dget_space(dataset);
+    bool ok =
+        H5Sget_simple_extent_ndims(space) == 1 && H5Sget_simple_extent_dims(space, rows, NULL) == 1;
+    mprof_hdf5_release(space);
+    return ok;
+}
+
+static bool has_type(hid_t dataset, const struct mprof_column *column)
+{
+    hid_t type = H5Dget_type(dataset);
+    bool ok = H5Tequal(type, mprof_hdf5_type(column)) > 0;
+    mprof_hdf5_release(type);
+    return ok;
+}
+
+static H5Z_filter_t filter_at(hid_t properties, unsigned position)
+{
+    return H5Pget_filter2(properties, position, NULL, NULL, NULL, 0, NULL, NULL);
+}
+
+static bool read_chunking(hid_t dataset, hsize_t *chunk_rows)
+{
+    hid_t properties = H5Dget_create_plist(dataset);
+    bool ok = H5Pget_chunk(properties, 1, chunk_rows) == 1 && H5Pget_nfilters(properties) == 2 &&
+              filter_at(properties, 0) == H5Z_FILTER_SHUFFLE &&
+              filter_at(properties, 1) == H5Z_FILTER_DEFLATE;
+    mprof_hdf5_release(properties);
+    return ok && *chunk_rows > 0 && *chunk_rows <= MPROF_CHUNK_ROWS;
+}
+
+/* The first column found sets the table's shape. */
+static const char *check_column(const struct mprof_reader *reader, struct mprof_source_table *table,
+                                hid_t dataset, const struct mprof_column *column)
+{
+    hsize_t rows, chunk_rows;
+    if (!read_length(dataset, &rows) || !has_type(dataset, column) ||
+        !read_chunking(dataset, &chunk_rows))
+        return misshapen;
+    if (rows > MPROF_MAX_TABLE_ROWS || rows / BEST_DEFLATE_RATIO > reader->file_bytes)
+        return "it claims more rows than the file can hold";
+    if (table->chunk_rows == 0) {
+        table->rows = rows;
+        table->chunk_rows = chunk_rows;
+    }
+    if (rows != table->rows)
+        return "its columns differ in length";
+    return chunk_rows == table->chunk_rows ? NULL : misshapen;
+}
+
+static void open_column(const struct mprof_reader *reader, struct mprof_source_table *table,
+                        const struct mprof_layout *layout, size_t column)
+{
+    if (table->fault || table->opened >> column & 1)
+        return;
+    table->opened |= UINT64_C(1) << column;
+    char name[MPROF_COLUMN_NAME_BYTES];
+    mprof_layout_name(layout, layout->columns[column], name);
+    hid_t dataset = H5Dopen2(table->group, name, H5P_DEFAULT);
+    if (dataset < 0 && H5Lexists(table->group, name, H5P_DEFAULT) == 0)
+        dataset = 0;
+    table->datasets[column] = dataset;
+    if (dataset < 0)
+        table->fault = unreadable;
+    else if (dataset > 0)
+        table->fault = check_column(reader, table, dataset, layout->columns[column]);
+}
+
+static struct mprof_source_table *open_table(struct mprof_reader *reader,
+                                             const struct mprof_layout *layout)
+{
+    struct mprof_source_table **slot = &reader->tables[layout->schema->table];
+    if (*slot)
+        return *slot;
+    struct mprof_source_table *table = *slot = mprof_allocate(1, sizeof(*table));
+    htri_t exists = H5Lexists(reader->file, layout->schema->name, H5P_DEFAULT);
+    table->group = exists > 0 ? H5Gopen2(reader->file, layout->schema->name, H5P_DEFAULT) : exists;
+    if (table->group < 0)
+        table->fault = unreadable;
+    for (size_t i = 0; table->group > 0 && table->chunk_rows == 0 && i < layout->column_count; i++)
+        open_column(reader, table, layout, i);
+    return table;
+}
+
+struct mprof_extent mprof_source_extent(struct mprof_reader *reader,
+                                        const struct mprof_layout *layout)
+{
+    mprof_hdf5_lock();
+    const struct mprof_source_table *table = open_table(reader, layout);
+    struct mprof_extent extent = {table->rows, table->chunk_rows, table->fault};
+    mprof_hdf5_unlock();
+    return extent;
+}
+
+static bool read_stream(hid_t dataset, hsize_t first_row, struct mprof_bytes *stream)
+{
+    hsize_t size = 0;
+    uint32_t skipped_filters = 0;
+    if (H5Dget_chunk_storage_size(dataset, &first_row, &size) < 0 || size == 0 ||
+        size > MPROF_MAX_STREAM_BYTES)
+        return false;
+    stream->size = size;
+#if H5_VERSION_GE(2, 0, 0)
+    herr_t status = H5Dread_chunk2(dataset, H5P_DEFAULT, &first_row, &skipped_filters, stream->data,
+                                   &stream->size);
+#else
+    herr_t status = H5Dread_chunk(dataset, H5P_DEFAULT, &first_row, &skipped_filters, stream->data);
+#endif
+    return status >= 0 && skipped_filters == 0;
+}
+
+const char *mprof_source_read(struct mprof_reader *reader, const struct mprof_layout *layout,
+                              size_t column, uint64_t first_row, struct mprof_bytes *stream)
+{
+    mprof_hdf5_lock();
+    struct mprof_source_table *table = open_table(reader, layout);
+    open_column(reader, table, layout, column);
+    const char *fault = table->fault;
+    hid_t dataset = table->datasets[column];
+    stream->size = 0;
+    if (!fault && dataset > 0 && !read_stream(dataset, first_row, stream))
+        fault = "a chunk is unreadable";
+    mprof_hdf5_unlock();
+    return fault;
+}
+
+void mprof_source_close(struct mprof_reader *reader)
+{
+    mprof_hdf5_lock();
+    for (size_t number = 0; number < MPROF_TABLE_LIMIT; number++) {
+        struct mprof_source_table *table = reader->tables[number];
+        if (!table)
+            continue;
+        for (size_t i = 0; i < MPROF_MAX_COLUMNS; i++)
+            mprof_hdf5_release(table->datasets[i]);
+        mprof_hdf5_release(table->group);
+        free(table);
+    }
+    mprof_hdf5_release(reader->file);
+    mprof_hdf5_unlock();
+}

@@ -1,0 +1,103 @@
+#include "store/journal/records.h"
+
+#include "store/codec/deflate.h"
+#include "store/files.h"
+
+#include <string.h>
+#include <unistd.h>
+
+_Static_assert(sizeof(struct mprof_journal_header) == 16 && sizeof(struct mprof_record) == 24,
+               "these are stored as they are");
+
+static uint32_t header_crc(const struct mprof_journal_header *header)
+{
+    return mprof_crc32(0, header, offsetof(struct mprof_journal_header, crc));
+}
+
+uint32_t mprof_record_crc(const struct mprof_record *record, const void *payload)
+{
+    size_t skipped = sizeof(record->crc);
+    uint32_t crc = mprof_crc32(0, (const char *)record + skipped, sizeof(*record) - skipped);
+    return mprof_crc32(crc, payload, record->bytes);
+}
+
+bool mprof_records_begin(struct mprof_record_file *file, struct mprof_error *error)
+{
+    struct mprof_journal_header header = {.major = MPROF_FORMAT_MAJOR, .minor = MPROF_FORMAT_MINOR};
+    memcpy(header.magic, MPROF_JOURNAL_MAGIC, sizeof(header.magic));
+    header.crc = header_crc(&header);
+    if (!mprof_write_at(file->descriptor, &header, sizeof(header), 0))
+        return MPROF_FAIL_ERRNO(error, "cannot write %s", file->path);
+    file->size = sizeof(header);
+    return true;
+}
+
+bool mprof_records_check_header(const struct mprof_record_file *file, struct mprof_error *error)
+{
+    struct mprof_journal_header header;
+    if (file->size < sizeof(header))
+        return MPROF_FAIL(error, "journal %s is cut short", file->path);
+    if (!mprof_read_at(file->descriptor, &header, sizeof(header), 0))
+        return MPROF_FAIL_ERRNO(error, "cannot read %s", file->path);
+    if (memcmp(header.magic, MPROF_JOURNAL_MAGIC, sizeof(header.magic)) != 0)
+        return MPROF_FAIL(error, "%s is not an mprof journal", file->path);
+    if (header.crc != header_crc(&header))
+        return MPROF_FAIL(error, "journal %s is damaged: its header fails its checksum",
+                          file->path);
+    if (header.major != MPROF_FORMAT_MAJOR || header.minor != MPROF_FORMAT_MINOR)
+        return MPROF_FAIL(error,
+                          "journal %s has format %u.%u, but this mprof has %d.%d: "
+                          "recover it with the release that wrote it",
+                          file->path, header.major, header.minor, MPROF_FORMAT_MAJOR,
+                          MPROF_FORMAT_MINOR);
+    return true;
+}
+
+bool mprof_records_append(struct mprof_record_file *file, struct mprof_record *record,
+                          struct mprof_bytes payload, struct mprof_error *error)
+{
+    record->bytes = (uint32_t)payload.size;
+    record->crc = mprof_record_crc(record, payload.data);
+    if (mprof_write_at(file->descriptor, record, sizeof(*record), file->size) &&
+        mprof_write_at(file->descriptor, payload.data, payload.size,
+                       file->size + sizeof(*record))) {
+        file->size += mprof_record_size(record);
+        return true;
+    }
+    mprof_error_set(error, errno, "cannot write %s", file->path);
+    /* If this fails too, what stays behind is an ordinary torn end. */
+    int ignored = ftruncate(file->descriptor, (off_t)file->size);
+    (void)ignored;
+    return false;
+}
+
+bool mprof_records_read(const struct mprof_record_file *file, uint64_t offset,
+                        struct mprof_record *record, struct mprof_bytes *payload)
+{
+    if (offset + sizeof(*record) > file->size ||
+        !mprof_read_at(file->descriptor, record, sizeof(*record), offset) ||
+        record->bytes > MPROF_MAX_PACKED_BYTES || offset + mprof_record_size(record) > file->size)
+        return false;
+    payload->size = record->bytes;
+    return mprof_read_at(file->descriptor, payload->data, payload->size,
+                         offset + sizeof(*record)) &&
+           record->crc == mprof_record_crc(record, payload->data);
+}
+
+bool mprof_records_find_sync(const struct mprof_record_file *file, uint64_t offset,
+                             struct mprof_record *sync)
+{
+    unsigned char window[16384];
+    while (offset + sizeof(*sync) <= file->size) {
+        size_t bytes = file->size - offset < sizeof(window) ? file->size - offset : sizeof(window);
+        if (!mprof_read_at(file->descriptor, window, bytes, offset))
+            return false;
+        for (size_t at = 0; at + sizeof(*sync) <= bytes; at++, offset++) {
+            memcpy(sync, window + at, sizeof(*sync));
+            if (sync->kind == MPROF_RECORD_SYNC && sync->bytes == 0 &&
+                sync->crc == mprof_record_crc(sync, NULL))
+                return true;
+        }
+    }
+    return false;
+}

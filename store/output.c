@@ -1,0 +1,176 @@
+#include "store/output.h"
+
+#include "common/memory.h"
+#include "store/files.h"
+#include "store/packer.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct table {
+    struct mprof_batch *batch;
+    MPROF_ARRAY(struct mprof_index_row) index;
+};
+
+struct mprof_output {
+    enum mprof_file_kind kind;
+    enum mprof_draft_mode mode;
+    struct mprof_draft draft;
+    struct mprof_sink *sink;
+    struct mprof_packer *packer; /* from the first full batch on */
+    struct mprof_encoder encoder;
+    struct table tables[MPROF_TABLE_LIMIT];
+};
+
+static struct mprof_output *create(const char *path, enum mprof_file_kind kind,
+                                   const char *journal_link, struct mprof_error *error)
+{
+    struct mprof_draft draft;
+    if (!mprof_draft_create(&draft, path, error))
+        return NULL;
+    struct mprof_output *output = mprof_allocate(1, sizeof(*output));
+    output->kind = kind;
+    output->mode = journal_link ? MPROF_DRAFT_IS_NEW : MPROF_DRAFT_REPLACES;
+    output->draft = draft;
+    output->sink = mprof_sink_create(draft.draft_path, draft.path, kind, journal_link, error);
+    if (output->sink)
+        return output;
+    mprof_output_discard(output);
+    return NULL;
+}
+
+struct mprof_output *mprof_output_create(const char *path, enum mprof_file_kind kind,
+                                         struct mprof_error *error)
+{
+    return create(path, kind, NULL, error);
+}
+
+struct mprof_output *mprof_output_create_placeholder(const char *path, const char *journal_link,
+                                                     struct mprof_error *error)
+{
+    return create(path, MPROF_FILE_RANK, journal_link, error);
+}
+
+static bool index_rows(struct mprof_output *output, const struct mprof_schema *schema,
+                       const unsigned char *rows, size_t count, struct mprof_error *error)
+{
+    const struct mprof_column *column = mprof_schema_column(schema, MPROF_ROLE_RANK);
+    struct table *table = &output->tables[schema->table];
+    struct mprof_index_row *last =
+        table->index.count > 0 ? &table->index.items[table->index.count - 1] : NULL;
+    for (size_t i = 0; column && i < count; i++) {
+        int32_t rank;
+        memcpy(&rank, rows + i * schema->row_bytes + column->offset, sizeof(rank));
+        if (last && rank < last->rank)
+            return MPROF_FAIL(error, "cannot write %s: in table %s, rank %d comes after rank %d",
+                              output->draft.path, schema->name, rank, last->rank);
+        if (!last || rank > last->rank) {
+            uint64_t first_row = last ? last->first_row + last->rows : 0;
+            last = MPROF_PUSH(&table->index);
+            last->first_row = first_row;
+            last->rank = rank;
+            last->table = (uint8_t)schema->table;
+        }
+        last->rows++;
+    }
+    return true;
+}
+
+bool mprof_output_append(struct mprof_output *output, enum mprof_table table, const void *rows,
+                         size_t count, struct mprof_error *error)
+{
+    if (count == 0)
+        return true;
+    const struct mprof_layout *layout = mprof_layout(table, output->kind);
+    assert(layout);
+    if (output->kind == MPROF_FILE_MERGED && layout->schema->use == MPROF_USE_EVENTS &&
+        !index_rows(output, layout->schema, rows, count, error))
+        return false;
+    if (!output->tables[table].batch)
+        output->tables[table].batch = mprof_batch_create(layout);
+    struct mprof_batch *batch = output->tables[table].batch;
+    for (size_t done = 0; done < count;) {
+        done += mprof_batch_add(batch, (const char *)rows + done * layout->row_bytes, count - done);
+        if (batch->count < MPROF_CHUNK_ROWS)
+            break;
+        if (!output->packer)
+            output->packer = mprof_packer_create(output->sink);
+        if (!mprof_packer_submit(output->packer, batch, error))
+            return false;
+    }
+    return true;
+}
+
+static bool take_sink(struct mprof_output *output, struct mprof_error *error)
+{
+    return !output->packer || mprof_packer_wait(output->packer, error);
+}
+
+bool mprof_output_put_chunk(struct mprof_output *output, const struct mprof_layout *layout,
+                            struct mprof_bytes packed, struct mprof_error *error)
+{
+    return take_sink(output, error) &&
+           mprof_sink_put(output->sink, layout, packed, MPROF_CHUNK_ROWS, error);
+}
+
+bool mprof_output_put_last(struct mprof_output *output, struct mprof_batch *batch,
+                           struct mprof_error *error)
+{
+    if (!take_sink(output, error))
+        return false;
+    if (batch->count == 0)
+        return true;
+    bool only = mprof_sink_rows(output->sink, batch->layout->schema->table) == 0;
+    struct mprof_bytes packed =
+        mprof_encode(&output->encoder, batch, 0, only ? batch->count : MPROF_CHUNK_ROWS);
+    return mprof_sink_put(output->sink, batch->layout, packed, batch->count, error);
+}
+
+static bool finish_tables(struct mprof_output *output, struct mprof_error *error)
+{
+    for (unsigned number = 0; number < MPROF_TABLE_LIMIT; number++) {
+        const struct table *table = &output->tables[number];
+        if (!mprof_output_append(output, MPROF_TABLE_INDEX, table->index.items, table->index.count,
+                                 error))
+            return false;
+    }
+    bool ok = take_sink(output, error);
+    for (unsigned number = 0; ok && number < MPROF_TABLE_LIMIT; number++) {
+        const struct mprof_layout *layout = mprof_layout(number, output->kind);
+        if (output->tables[number].batch)
+            ok = mprof_output_put_last(output, output->tables[number].batch, error);
+        else if (layout && output->kind == MPROF_FILE_MERGED)
+            ok = mprof_sink_put(output->sink, layout, (struct mprof_bytes){0}, 0, error);
+    }
+    return ok;
+}
+
+bool mprof_output_commit(struct mprof_output *output, struct mprof_error *error)
+{
+    bool ok = finish_tables(output, error);
+    if (ok) {
+        ok = mprof_sink_close(output->sink, error) &&
+             mprof_draft_publish(&output->draft, output->mode, error);
+        output->sink = NULL;
+    }
+    mprof_output_discard(output);
+    return ok;
+}
+
+void mprof_output_discard(struct mprof_output *output)
+{
+    if (!output)
+        return;
+    mprof_packer_free(output->packer);
+    struct mprof_error ignored;
+    if (output->sink)
+        mprof_sink_close(output->sink, &ignored);
+    mprof_draft_close(&output->draft);
+    for (size_t number = 0; number < MPROF_TABLE_LIMIT; number++) {
+        mprof_batch_free(output->tables[number].batch);
+        free(output->tables[number].index.items);
+    }
+    mprof_encoder_free(&output->encoder);
+    free(output);
+}

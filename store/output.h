@@ -1,0 +1,18 @@
+/* The parts of an output that only journals and placeholders need. */
+#ifndef MPROF_STORE_OUTPUT_H
+#define MPROF_STORE_OUTPUT_H
+
+#include "store/codec/chunk.h"
+#include "store/store.h"
+
+/* Its commit fails with EEXIST rather than replace a file. */
+struct mprof_output *mprof_output_create_placeholder(const char *path, const char *journal_link,
+                                                     struct mprof_error *error);
+
+/* For a table that gets no mprof_output_append: its full chunks, then its last batch. */
+bool mprof_output_put_chunk(struct mprof_output *output, const struct mprof_layout *layout,
+                            struct mprof_bytes packed, struct mprof_error *error);
+bool mprof_output_put_last(struct mprof_output *output, struct mprof_batch *batch,
+                           struct mprof_error *error);
+
+#endif
