@@ -23,6 +23,10 @@ bool mprof_journal_append(struct mprof_journal *journal, enum mprof_table table,
 void mprof_journal_replace(struct mprof_journal *journal, enum mprof_table table, const void *rows,
                            size_t count);
 
+/* A state table's present content, valid until it is replaced. */
+const void *mprof_journal_state(const struct mprof_journal *journal, enum mprof_table table,
+                                size_t *count);
+
 /* Makes all that was given so far visible to readers, and safe from the writer's death. */
 bool mprof_journal_sync(struct mprof_journal *journal, struct mprof_error *error);
 

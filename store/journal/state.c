@@ -63,6 +63,13 @@ bool mprof_journal_read_back(const struct mprof_journal *journal,
     return MPROF_FAIL(error, "journal %s no longer holds what was written to it", journal->path);
 }
 
+const void *mprof_journal_state(const struct mprof_journal *journal, enum mprof_table table,
+                                size_t *count)
+{
+    *count = journal->tables[table].state_rows;
+    return journal->tables[table].state;
+}
+
 uint64_t mprof_journal_rows(const struct mprof_journal *journal, enum mprof_table table)
 {
     const struct mprof_journal_table *entry = &journal->tables[table];
