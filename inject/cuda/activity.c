@@ -1,0 +1,153 @@
+#include "inject/cuda/activity.h"
+
+#include "inject/cuda/buffers.h"
+#include "inject/cuda/calls.h"
+#include "runtime/runtime.h"
+
+#include <pthread.h>
+
+#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+
+/* KIND_KERNEL would make kernels run one at a time. */
+static const CUpti_ActivityKind kinds[] = {
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+    CUPTI_ACTIVITY_KIND_DEVICE,
+    CUPTI_ACTIVITY_KIND_CONTEXT,
+    CUPTI_ACTIVITY_KIND_MEMCPY,
+    CUPTI_ACTIVITY_KIND_MEMCPY2,
+    CUPTI_ACTIVITY_KIND_MEMSET,
+    CUPTI_ACTIVITY_KIND_MEMORY2,
+    CUPTI_ACTIVITY_KIND_RUNTIME,
+    CUPTI_ACTIVITY_KIND_DRIVER,
+    CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+    CUPTI_ACTIVITY_KIND_CUDA_EVENT,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool tracing, has_migrations;
+static enum mprof_clock_kind clock_kind;
+
+/* CUPTI maps GPU times onto this linearly, so its unit need not be nanoseconds. */
+static uint64_t read_our_clock(void)
+{
+    return mprof_clock_read(clock_kind);
+}
+
+static uint64_t read_default_clock(void)
+{
+    return mprof_clock_ns(CLOCK_REALTIME);
+}
+
+static void promise_zeroed_buffers(uint8_t zeroed)
+{
+    size_t bytes = sizeof(zeroed);
+    mprof_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &bytes,
+                                          &zeroed);
+}
+
+static CUptiResult enable_all(void)
+{
+    clock_kind = mprof_settings()->clock;
+    CUptiResult result = mprof_cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+    if (result == CUPTI_SUCCESS)
+        result = mprof_cupti.cuptiActivityRegisterTimestampCallback(read_our_clock);
+    if (result == CUPTI_SUCCESS)
+        result =
+            mprof_cupti.cuptiActivityRegisterCallbacks(mprof_buffer_lend, mprof_buffer_take_back);
+    if (result == CUPTI_SUCCESS)
+        result = mprof_cupti.cuptiActivityEnable(kinds[0]);
+    if (result != CUPTI_SUCCESS)
+        return result;
+
+    promise_zeroed_buffers(1);
+    for (size_t i = 1; i < COUNT(kinds); i++) {
+        result = mprof_cupti.cuptiActivityEnable(kinds[i]);
+        if (result != CUPTI_SUCCESS)
+            mprof_warn("some GPU activity is not recorded: CUPTI answered %s",
+                       mprof_cupti_result_text(result));
+    }
+    if (has_migrations)
+        mprof_cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+    if (mprof_cupti.enable_failed_syncs)
+        mprof_cupti.enable_failed_syncs(0);
+    mprof_calls_mute_trivial();
+    return CUPTI_SUCCESS;
+}
+
+bool mprof_activity_start(struct mprof_error *error)
+{
+    pthread_mutex_lock(&lock);
+    CUptiResult result = enable_all();
+    tracing = result == CUPTI_SUCCESS;
+    pthread_mutex_unlock(&lock);
+    return result == CUPTI_SUCCESS ||
+           MPROF_FAIL(error, "%s answered %s", mprof_cupti.path, mprof_cupti_result_text(result));
+}
+
+void mprof_activity_add_migrations(void)
+{
+    CUpti_ActivityUnifiedMemoryCounterConfig counters[] = {
+        {.kind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD},
+        {.kind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH},
+        {.kind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD},
+    };
+    for (size_t i = 0; i < COUNT(counters); i++) {
+        counters[i].scope = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES;
+        counters[i].enable = 1;
+    }
+    pthread_mutex_lock(&lock);
+    if (tracing) {
+        CUptiResult result =
+            mprof_cupti.cuptiActivityConfigureUnifiedMemoryCounter(counters, COUNT(counters));
+        if (result == CUPTI_SUCCESS)
+            result = mprof_cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+        has_migrations = result == CUPTI_SUCCESS;
+        if (!has_migrations) /* no warning: few programs use managed memory */
+            mprof_provenance("cupti_migrations", mprof_cupti_result_text(result));
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void flush(bool forced)
+{
+    size_t dropped = 0;
+    CUptiResult result =
+        mprof_cupti.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    if (result != CUPTI_SUCCESS)
+        mprof_warn("GPU records may be missing: CUPTI's flush answered %s",
+                   mprof_cupti_result_text(result));
+    mprof_cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped);
+    if (dropped) {
+        mprof_count_loss(MPROF_LOSS_CUPTI, dropped);
+        mprof_warn("CUPTI dropped GPU records; the reports say how many");
+    }
+}
+
+void mprof_activity_flush(bool forced)
+{
+    pthread_mutex_lock(&lock);
+    if (tracing)
+        flush(forced);
+    pthread_mutex_unlock(&lock);
+}
+
+bool mprof_activity_stop(void)
+{
+    pthread_mutex_lock(&lock);
+    bool was_tracing = tracing;
+    if (tracing) {
+        for (size_t i = 0; i < COUNT(kinds); i++)
+            mprof_cupti.cuptiActivityDisable(kinds[i]);
+        if (has_migrations)
+            mprof_cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+        flush(true);
+        promise_zeroed_buffers(0);
+        if (mprof_cupti.enable_failed_syncs)
+            mprof_cupti.enable_failed_syncs(1);
+        mprof_cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
+        mprof_cupti.cuptiActivityRegisterTimestampCallback(read_default_clock);
+    }
+    tracing = false;
+    pthread_mutex_unlock(&lock);
+    return was_tracing;
+}

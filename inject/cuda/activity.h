@@ -1,0 +1,18 @@
+/* Turning CUPTI's tracing on and off. Thread-safe. */
+#ifndef MPROF_INJECT_CUDA_ACTIVITY_H
+#define MPROF_INJECT_CUDA_ACTIVITY_H
+
+#include "common/error.h"
+
+bool mprof_activity_start(struct mprof_error *error);
+
+/* Adds migrations of managed memory, which CUPTI refuses until the driver has started. */
+void mprof_activity_add_migrations(void);
+
+/* Leaves CUPTI as another tool expects to find it. Gives false if tracing was off already. */
+bool mprof_activity_stop(void);
+
+/* With `forced`, unfinished work comes too, without times. */
+void mprof_activity_flush(bool forced);
+
+#endif

@@ -1,0 +1,18 @@
+/* The memory that CUPTI writes its records to. It is bounded: when it runs out, CUPTI drops records
+ * and counts them. */
+#ifndef MPROF_INJECT_CUDA_BUFFERS_H
+#define MPROF_INJECT_CUDA_BUFFERS_H
+
+#include "inject/cuda/libraries.h"
+
+bool mprof_buffers_prepare(struct mprof_error *error);
+
+/* For cuptiActivityRegisterCallbacks. Buffers come zeroed. */
+void mprof_buffer_lend(uint8_t **memory, size_t *bytes, size_t *most_records);
+void mprof_buffer_take_back(CUcontext context, uint32_t stream, uint8_t *memory, size_t bytes,
+                            size_t valid_bytes);
+
+/* Stores the records that are ready. For the flush thread only, after each flush. */
+void mprof_buffers_read(void);
+
+#endif

@@ -1,0 +1,164 @@
+#include "inject/cuda/callbacks.h"
+
+#include "inject/cuda/activity.h"
+#include "inject/cuda/counters.h"
+#include "inject/cuda/filter.h"
+#include "inject/cuda/gpus.h"
+#include "inject/nvtx/cuda_link.h"
+#include "inject/window.h"
+#include "runtime/runtime.h"
+
+static const CUpti_CallbackId launch_functions[] = {
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz,
+};
+
+static CUpti_SubscriberHandle _Atomic subscriber;
+static _Atomic bool watching_launches;
+static _Thread_local uint32_t nccl_launch;
+
+static CUstream per_thread(CUstream stream)
+{
+    return stream ? stream : CU_STREAM_PER_THREAD;
+}
+
+/* False if the function launches no kernel. */
+static bool read_launch_stream(CUpti_CallbackId function, const void *arguments, CUstream *stream)
+{
+    const CUlaunchConfig *config;
+    switch (function) {
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel:
+        *stream = ((const cuLaunchKernel_params *)arguments)->hStream;
+        return true;
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz:
+        *stream = per_thread(((const cuLaunchKernel_ptsz_params *)arguments)->hStream);
+        return true;
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx:
+        config = ((const cuLaunchKernelEx_params *)arguments)->config;
+        *stream = config ? config->hStream : NULL;
+        return true;
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz:
+        config = ((const cuLaunchKernelEx_ptsz_params *)arguments)->config;
+        *stream = per_thread(config ? config->hStream : NULL);
+        return true;
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel:
+        *stream = ((const cuLaunchCooperativeKernel_params *)arguments)->hStream;
+        return true;
+    case CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz:
+        *stream = per_thread(((const cuLaunchCooperativeKernel_ptsz_params *)arguments)->hStream);
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* A launch that is captured into a graph does not run now. */
+static bool runs_now(CUstream stream)
+{
+    CUstreamCaptureStatus status;
+    return mprof_driver.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+           status == CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static void begin_launch(const CUpti_CallbackData *call, CUstream stream)
+{
+    struct mprof_kernel_name name = mprof_kernel_name(call->symbolName);
+    if (name.is_nccl && !nccl_launch)
+        nccl_launch = call->correlationId;
+    if (!mprof_filter_needs_launches())
+        return;
+
+    uint32_t device = UINT32_MAX;
+    mprof_cupti.cuptiGetDeviceId(call->context, &device);
+    bool selected = runs_now(stream) && !mprof_gpu_use(device)->left_out &&
+                    mprof_filter_judge_launch(call->correlationId, name);
+    /* An NCCL kernel run again would wait for ever for its peers. */
+    mprof_counters_begin_launch(call, name.id, selected && !name.is_nccl);
+}
+
+static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId function,
+                    const CUpti_CallbackData *call)
+{
+    bool entering = call->callbackSite == CUPTI_API_ENTER;
+    if (entering && mprof_callbacks_are_needed())
+        mprof_filter_judge_call(call->correlationId);
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API)
+        return;
+
+    CUstream stream;
+    if (function == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart)
+        mprof_window_set_profiler(true);
+    else if (function == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)
+        mprof_window_set_profiler(false);
+    else if (!read_launch_stream(function, call->functionParams, &stream))
+        return;
+    else if (entering)
+        begin_launch(call, stream);
+    else
+        mprof_counters_end_launch();
+}
+
+static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                        const void *data)
+{
+    /* What we and CUPTI call from in here is not the application's doing. */
+    static _Thread_local bool inside;
+    (void)unused;
+    if (inside)
+        return;
+    int saved_errno = errno;
+    inside = true;
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+        mprof_activity_add_migrations();
+    else
+        on_call(domain, id, data);
+    inside = false;
+    errno = saved_errno;
+}
+
+bool mprof_callbacks_are_needed(void)
+{
+    return mprof_filter_needs_calls() || mprof_filter_needs_launches();
+}
+
+bool mprof_callbacks_subscribe(struct mprof_error *error)
+{
+    CUpti_SubscriberHandle handle;
+    CUptiResult result = mprof_cupti.cuptiSubscribe(&handle, on_callback, NULL);
+    if (result != CUPTI_SUCCESS)
+        return MPROF_FAIL(error, "%s answered %s", mprof_cupti.path,
+                          mprof_cupti_result_text(result));
+    mprof_cupti.cuptiEnableCallback(1, handle, CUPTI_CB_DOMAIN_RESOURCE,
+                                    CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
+    if (mprof_callbacks_are_needed()) {
+        mprof_cupti.cuptiEnableDomain(1, handle, CUPTI_CB_DOMAIN_DRIVER_API);
+        mprof_cupti.cuptiEnableDomain(1, handle, CUPTI_CB_DOMAIN_RUNTIME_API);
+    }
+    subscriber = handle;
+    return true;
+}
+
+void mprof_callbacks_unsubscribe(void)
+{
+    CUpti_SubscriberHandle handle = atomic_exchange(&subscriber, NULL);
+    if (handle)
+        mprof_cupti.cuptiUnsubscribe(handle);
+}
+
+uint32_t mprof_cuda_take_nccl_launch(void)
+{
+    CUpti_SubscriberHandle handle = subscriber;
+    if (handle && !watching_launches) {
+        for (size_t i = 0; i < sizeof(launch_functions) / sizeof(*launch_functions); i++)
+            mprof_cupti.cuptiEnableCallback(1, handle, CUPTI_CB_DOMAIN_DRIVER_API,
+                                            launch_functions[i]);
+        watching_launches = true;
+    }
+    uint32_t correlation = nccl_launch;
+    nccl_launch = 0;
+    return correlation;
+}

@@ -1,0 +1,195 @@
+#include "inject/cuda/calls.h"
+
+#include "common/map.h"
+#include "inject/cuda/filter.h"
+#include "inject/cuda/libraries.h"
+#include "runtime/runtime.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    FUNCTION_LIMIT = 2048, /* well above the highest callback id */
+    MOST_OPEN_RUNS = 16,
+    MOST_UNPAIRED_EVENTS = 1024,
+    NAME_BYTES = 96,
+    NOT_READY = 600, /* in both the runtime and the driver */
+};
+
+/* Frameworks make several of these for each launch, and they never wait or start work. */
+static const char *const trivial_functions[] = {
+    "cudaGetDevice",         "cudaGetLastError",         "cudaPeekAtLastError",
+    "cudaStreamIsCapturing", "cudaStreamGetCaptureInfo", "cudaThreadExchangeStreamCaptureMode",
+    "cuCtxGetCurrent",       "cuCtxGetDevice",           "cuDevicePrimaryCtxGetState",
+    "cuDeviceGetAttribute",  "cuGetProcAddress",         "cuKernelGetName",
+    "cuLibraryGetKernel",    "cuPointerGetAttributes",
+};
+
+struct function {
+    uint32_t name;
+    bool known, trivial;
+};
+
+static struct function functions[MPROF_CUDA_DRIVER + 1][FUNCTION_LIMIT];
+static struct mprof_cuda_call_row runs[MOST_OPEN_RUNS]; /* of failed polls */
+static size_t run_count;
+
+/* A sync's record comes just before or after its call's, unless a buffer ends between them. */
+static struct mprof_map unpaired_syncs = MPROF_MAP(uint32_t, struct mprof_cuda_sync_row);
+static struct mprof_cuda_call_row last_call;
+
+/* As the programmer wrote it: CUPTI's names end in versions, as in cudaMemcpy_ptds_v7000. */
+static bool read_name(enum mprof_cuda_api api, uint32_t function, char name[NAME_BYTES])
+{
+    const char *full = NULL;
+    CUpti_CallbackDomain domain =
+        api == MPROF_CUDA_DRIVER ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
+    if (mprof_cupti.cuptiGetCallbackName(domain, function, &full) != CUPTI_SUCCESS || !full)
+        return false;
+    size_t prefix = strspn(full, "_");
+    snprintf(name, NAME_BYTES, "%.*s", (int)(prefix + strcspn(full + prefix, "_")), full);
+    return true;
+}
+
+static bool is_trivial(const char *name)
+{
+    for (size_t i = 0; i < sizeof(trivial_functions) / sizeof(*trivial_functions); i++)
+        if (strcmp(name, trivial_functions[i]) == 0)
+            return true;
+    return false;
+}
+
+void mprof_calls_mute_trivial(void)
+{
+    if (!mprof_cupti.enable_driver_call || !mprof_cupti.enable_runtime_call)
+        return;
+    char name[NAME_BYTES];
+    for (uint32_t function = 1; function < FUNCTION_LIMIT; function++) {
+        if (read_name(MPROF_CUDA_DRIVER, function, name) && is_trivial(name))
+            mprof_cupti.enable_driver_call(function, 0);
+        if (read_name(MPROF_CUDA_RUNTIME, function, name) && is_trivial(name))
+            mprof_cupti.enable_runtime_call(function, 0);
+    }
+}
+
+static struct function describe(enum mprof_cuda_api api, uint32_t function)
+{
+    if (function < FUNCTION_LIMIT && functions[api][function].known)
+        return functions[api][function];
+    char name[NAME_BYTES];
+    if (!read_name(api, function, name))
+        snprintf(name, sizeof(name), "CUDA call %u", function);
+    struct function described = {.known = true, .trivial = is_trivial(name)};
+    if (!described.trivial)
+        described.name = mprof_string(name);
+    if (function < FUNCTION_LIMIT)
+        functions[api][function] = described;
+    return described;
+}
+
+/* 0 for this thread, whose calls are mprof's own. */
+static uint32_t thread_of(int32_t tid)
+{
+    static int32_t last_tid;
+    static uint32_t last_id;
+    if (tid != last_tid)
+        last_id = mprof_thread_id(tid);
+    last_tid = tid;
+    return last_id == mprof_self.id ? 0 : last_id;
+}
+
+static void close_run(size_t index)
+{
+    mprof_record(MPROF_TABLE_CUDA_CALLS, &runs[index], sizeof(runs[index]));
+    runs[index] = runs[--run_count];
+}
+
+static void fold_poll(const struct mprof_cuda_call_row *poll)
+{
+    for (size_t i = 0; i < run_count; i++) {
+        struct mprof_cuda_call_row *run = &runs[i];
+        if (run->thread == poll->thread && run->name == poll->name && run->end <= poll->start) {
+            run->between += poll->start - run->end;
+            run->end = poll->end;
+            run->calls++;
+            return;
+        }
+    }
+    if (run_count == MOST_OPEN_RUNS)
+        close_run(0);
+    runs[run_count++] = *poll;
+}
+
+static void store_sync(struct mprof_cuda_sync_row sync, const struct mprof_cuda_call_row *call)
+{
+    if (sync.kind == MPROF_SYNC_EVENT_RECORD) {
+        sync.start = call->start;
+        sync.end = call->end;
+    }
+    if (call->result != NOT_READY)
+        mprof_record(MPROF_TABLE_CUDA_SYNCS, &sync, sizeof(sync));
+}
+
+void mprof_calls_add(struct mprof_cuda_call_row call, uint32_t function, int32_t tid)
+{
+    struct function described = describe(call.kind, function);
+    if (described.trivial || !mprof_filter_keeps(call.correlation))
+        return;
+    call.thread = thread_of(tid);
+    if (!call.thread)
+        return;
+    call.name = described.name;
+    call.calls = 1;
+    last_call = call;
+
+    struct mprof_cuda_sync_row *sync = mprof_map_find(&unpaired_syncs, &call.correlation);
+    if (sync) {
+        store_sync(*sync, &call);
+        mprof_map_remove(&unpaired_syncs, &call.correlation);
+    }
+    if (call.result == NOT_READY) {
+        fold_poll(&call);
+        return;
+    }
+    for (size_t i = run_count; i--;)
+        if (runs[i].thread == call.thread)
+            close_run(i);
+    mprof_record(MPROF_TABLE_CUDA_CALLS, &call, sizeof(call));
+}
+
+void mprof_calls_add_sync(const struct mprof_cuda_sync_row *sync)
+{
+    if (sync->correlation == last_call.correlation) {
+        store_sync(*sync, &last_call);
+        return;
+    }
+    struct mprof_cuda_sync_row *place = mprof_map_put(&unpaired_syncs, &sync->correlation);
+    if (place && place->process && place->kind != MPROF_SYNC_EVENT_RECORD)
+        mprof_record(MPROF_TABLE_CUDA_SYNCS, place, sizeof(*place)); /* one call, several waits */
+    if (place)
+        *place = *sync;
+    else
+        mprof_count_loss(MPROF_LOSS_RESOURCES, 1);
+}
+
+void mprof_calls_flush(void)
+{
+    while (run_count)
+        close_run(run_count - 1);
+
+    /* A wait is whole without its call. An event's record has no time yet, so it stays. */
+    struct mprof_map events = MPROF_MAP(uint32_t, struct mprof_cuda_sync_row);
+    size_t position = 0;
+    for (struct mprof_cuda_sync_row *sync, *kept;
+         (sync = mprof_map_next(&unpaired_syncs, &position, NULL));) {
+        if (sync->kind != MPROF_SYNC_EVENT_RECORD)
+            mprof_record(MPROF_TABLE_CUDA_SYNCS, sync, sizeof(*sync));
+        else if (events.count < MOST_UNPAIRED_EVENTS &&
+                 (kept = mprof_map_put(&events, &sync->correlation)))
+            *kept = *sync;
+        else
+            mprof_count_loss(MPROF_LOSS_CUPTI, 1);
+    }
+    mprof_map_free(&unpaired_syncs);
+    unpaired_syncs = events;
+}

@@ -1,0 +1,207 @@
+#include "inject/cuda/counters.h"
+
+#include "common/lists.h"
+#include "common/map.h"
+#include "inject/cuda/activity.h"
+#include "inject/cuda/gpus.h"
+#include "inject/cuda/replay.h"
+#include "runtime/runtime.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum {
+    MOST_METRICS = 128,
+    TURN_PATIENCE_MS = 60000,
+    TURN_POLL_MS = 5,
+};
+
+struct interval {
+    int64_t start, end;
+};
+
+/* The duration comes first. */
+static const char *metrics[MOST_METRICS] = {MPROF_METRIC_DURATION};
+static size_t metric_count = 1;
+static bool wanted;
+
+/* Held from the beginning of a launch to its end. */
+static pthread_mutex_t launch_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local bool holds_launch_lock;
+static bool given_up;
+static struct mprof_replay *replays[MPROF_MOST_DEVICES];
+static struct {
+    struct mprof_replay *replay; /* NULL unless this launch is measured */
+    struct mprof_kernel_metric_row row;
+    int turn;
+} current;
+
+static pthread_mutex_t times_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mprof_map times = MPROF_MAP(uint32_t, struct interval); /* by correlation id */
+
+static void add_metric(const char *name)
+{
+    for (size_t i = 0; i < metric_count; i++)
+        if (strcmp(metrics[i], name) == 0)
+            return;
+    if (metric_count < MOST_METRICS && (metrics[metric_count] = strdup(name)))
+        metric_count++;
+    else
+        mprof_warn("--metrics: only the first %zu are read", metric_count);
+}
+
+void mprof_counters_prepare(void)
+{
+    char entry[MPROF_LIST_ENTRY_BYTES];
+    for (const char *list = mprof_settings()->metrics; mprof_list_next(&list, entry);) {
+        wanted = true;
+        if (strcmp(entry, "sol") == 0) {
+            add_metric(MPROF_METRIC_COMPUTE);
+            add_metric(MPROF_METRIC_MEMORY);
+            add_metric(MPROF_METRIC_DRAM);
+            add_metric(MPROF_METRIC_OCCUPANCY);
+        } else {
+            add_metric(entry);
+        }
+    }
+}
+
+/* A GPU's counters serve one process at a time. The turn is an abstract socket's name, which the
+ * kernel frees however its holder ends. */
+static int take_turn(const struct mprof_device *device, struct mprof_error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "mprof-counters-%s", device->uuid);
+    int turn = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    for (int waited_ms = 0; turn >= 0; waited_ms += TURN_POLL_MS) {
+        if (bind(turn, (struct sockaddr *)&address, sizeof(address)) == 0)
+            return turn;
+        if (errno != EADDRINUSE || waited_ms >= TURN_PATIENCE_MS)
+            break;
+        usleep(TURN_POLL_MS * 1000);
+    }
+    mprof_error_set(error, errno, "got no turn at the counters of %s", device->uuid);
+    if (turn >= 0)
+        close(turn);
+    return -1;
+}
+
+static bool begin_replay(CUcontext context, const struct mprof_device *device,
+                         struct mprof_error *error)
+{
+    /* Before taking the turn: queued work may be waiting for a rank that wants its turn too. */
+    mprof_driver.cuCtxSynchronize();
+    current.turn = take_turn(device, error);
+    if (current.turn < 0)
+        return false;
+    struct mprof_replay **replay = &replays[device->ordinal];
+    if (!*replay)
+        *replay = mprof_replay_create(context, device->ordinal, metrics, metric_count, error);
+    if (!*replay || !mprof_replay_begin(*replay, context, error)) {
+        close(current.turn);
+        return false;
+    }
+    current.replay = *replay;
+    return true;
+}
+
+static void give_up(const struct mprof_error *error)
+{
+    given_up = true;
+    mprof_warn("--metrics: %s; tracing goes on without counters", error->message);
+}
+
+void mprof_counters_begin_launch(const CUpti_CallbackData *call, uint32_t name, bool measured)
+{
+    if (!wanted)
+        return;
+    pthread_mutex_lock(&launch_lock);
+    holds_launch_lock = true;
+    uint32_t number = UINT32_MAX;
+    mprof_cupti.cuptiGetDeviceId(call->context, &number);
+    const struct mprof_gpu *gpu = mprof_gpu_use(number);
+    if (!measured || given_up || !gpu->device || !mprof_attach())
+        return;
+
+    struct mprof_error error;
+    current.row = (struct mprof_kernel_metric_row){.start = mprof_now(),
+                                                   .process = mprof_process()->id,
+                                                   .gpu = gpu->id,
+                                                   .correlation = call->correlationId,
+                                                   .name = name};
+    if (!begin_replay(call->context, gpu->device, &error))
+        give_up(&error);
+}
+
+static double ticks_per_ns(void)
+{
+    const struct mprof_process_row *process = mprof_process();
+    struct mprof_clock_anchor_row now = mprof_clock_anchor(mprof_self.clock);
+    return (double)(now.ticks - process->anchor_ticks) /
+           (double)(now.monotonic - process->anchor_monotonic);
+}
+
+static void remember_times(double duration_ns)
+{
+    struct mprof_gap_row gap = {.start = current.row.start,
+                                .end = mprof_now(),
+                                .thread = mprof_self.id,
+                                .kind = MPROF_GAP_REPLAY};
+    mprof_record(MPROF_TABLE_GAPS, &gap, sizeof(gap));
+    int64_t ticks = duration_ns > 0 ? (int64_t)(duration_ns * ticks_per_ns()) : 0;
+    pthread_mutex_lock(&times_lock);
+    struct interval *place = mprof_map_put(&times, &current.row.correlation);
+    if (place)
+        *place = (struct interval){gap.end - ticks, gap.end};
+    pthread_mutex_unlock(&times_lock);
+}
+
+static void end_replay(void)
+{
+    double values[MOST_METRICS] = {0};
+    struct mprof_error error;
+    bool measured = mprof_replay_end(current.replay, values, &error);
+    close(current.turn);
+    current.replay = NULL;
+    if (!measured)
+        give_up(&error);
+    for (size_t i = 0; measured && i < metric_count; i++) {
+        current.row.metric = mprof_string(metrics[i]);
+        current.row.value = values[i];
+        if (isfinite(values[i]))
+            mprof_record(MPROF_TABLE_KERNEL_METRICS, &current.row, sizeof(current.row));
+    }
+    remember_times(values[0]);
+    /* The kernel's record never completes, and would hold its buffer for ever. */
+    mprof_activity_flush(true);
+}
+
+void mprof_counters_end_launch(void)
+{
+    if (!wanted || !holds_launch_lock)
+        return;
+    if (current.replay)
+        end_replay();
+    holds_launch_lock = false;
+    pthread_mutex_unlock(&launch_lock);
+}
+
+void mprof_counters_mark_replayed(struct mprof_kernel_row *kernel)
+{
+    if (!wanted)
+        return;
+    pthread_mutex_lock(&times_lock);
+    const struct interval *found = mprof_map_find(&times, &kernel->correlation);
+    if (found) {
+        kernel->start = found->start;
+        kernel->end = found->end;
+        kernel->replayed = 1;
+        mprof_map_remove(&times, &kernel->correlation);
+    }
+    pthread_mutex_unlock(&times_lock);
+}

@@ -1,0 +1,113 @@
+#include "inject/cuda/filter.h"
+
+#include "inject/nvtx/selection.h"
+#include "inject/window.h"
+#include "runtime/runtime.h"
+
+#include <inttypes.h>
+
+enum verdict {
+    CALL_KEPT,
+    CALL_DROPPED,
+    KERNEL_KEPT,
+    KERNEL_DROPPED,
+};
+
+enum {
+    /* A record must arrive within this many calls of its own. */
+    REMEMBERED_CALLS = 1 << 23,
+};
+
+static _Atomic uint8_t verdicts[REMEMBERED_CALLS]; /* untouched unless there are filters */
+static bool judges_calls, judges_kernels;
+static _Atomic uint64_t matching_launches;
+
+void mprof_filter_prepare(void)
+{
+    const struct mprof_settings *settings = mprof_settings();
+    judges_calls = mprof_range_selection_is_limited() || mprof_window_is_limited();
+    judges_kernels = *settings->kernel_name || settings->launch_skip || settings->launch_count ||
+                     *settings->metrics;
+    mprof_kernel_names_prepare();
+}
+
+bool mprof_filter_needs_calls(void)
+{
+    return judges_calls;
+}
+
+bool mprof_filter_needs_launches(void)
+{
+    return judges_kernels;
+}
+
+static enum verdict verdict_of(uint32_t correlation)
+{
+    if (!judges_calls && !judges_kernels)
+        return CALL_KEPT;
+    return atomic_load_explicit(&verdicts[correlation % REMEMBERED_CALLS], memory_order_relaxed);
+}
+
+static void set_verdict(uint32_t correlation, enum verdict verdict)
+{
+    atomic_store_explicit(&verdicts[correlation % REMEMBERED_CALLS], verdict, memory_order_relaxed);
+}
+
+void mprof_filter_judge_call(uint32_t correlation)
+{
+    /* The driver calls that a runtime call makes share its id. */
+    static _Thread_local uint32_t last_judged;
+    if (correlation == last_judged)
+        return;
+    last_judged = correlation;
+    bool kept = !judges_calls || (mprof_window_now().open && mprof_range_selection_admits());
+    set_verdict(correlation, kept ? CALL_KEPT : CALL_DROPPED);
+}
+
+static bool count_launch(struct mprof_kernel_name name)
+{
+    const struct mprof_settings *settings = mprof_settings();
+    if (!name.matches)
+        return false;
+    uint64_t number = matching_launches++;
+    return number >= settings->launch_skip &&
+           (!settings->launch_count || number - settings->launch_skip < settings->launch_count);
+}
+
+bool mprof_filter_judge_launch(uint32_t correlation, struct mprof_kernel_name name)
+{
+    if (verdict_of(correlation) == CALL_DROPPED)
+        return false;
+    bool kept = count_launch(name);
+    set_verdict(correlation, kept ? KERNEL_KEPT : KERNEL_DROPPED);
+    return kept;
+}
+
+bool mprof_filter_keeps(uint32_t correlation)
+{
+    return verdict_of(correlation) != CALL_DROPPED;
+}
+
+bool mprof_filter_keeps_kernel(uint32_t correlation, struct mprof_kernel_name name)
+{
+    enum verdict verdict = verdict_of(correlation);
+    return verdict == KERNEL_KEPT ||
+           (verdict == CALL_KEPT && (!judges_kernels || count_launch(name)));
+}
+
+bool mprof_filter_keeps_migrations(void)
+{
+    return !judges_calls;
+}
+
+void mprof_filter_finish(void)
+{
+    uint64_t skip = mprof_settings()->launch_skip, matching = matching_launches;
+    mprof_window_finish();
+    mprof_range_selection_finish();
+    mprof_kernel_names_finish();
+    if (matching && matching <= skip)
+        mprof_warn("--launch-skip %" PRIu64 " left no kernel: there were only %" PRIu64
+                   " launches to choose from",
+                   skip, matching);
+}

@@ -1,0 +1,29 @@
+/* Profiling only a part. What is kept is decided while the application makes each call, and looked
+ * up by correlation id when the call's records arrive. Thread-safe. */
+#ifndef MPROF_INJECT_CUDA_FILTER_H
+#define MPROF_INJECT_CUDA_FILTER_H
+
+#include "inject/cuda/kernel_names.h"
+
+void mprof_filter_prepare(void);
+
+/* Whether the filters must hear of every call, and of every launch. */
+bool mprof_filter_needs_calls(void);
+bool mprof_filter_needs_launches(void);
+
+/* In the application's thread, as a call begins. The second tells whether the kernel is kept. */
+void mprof_filter_judge_call(uint32_t correlation);
+bool mprof_filter_judge_launch(uint32_t correlation, struct mprof_kernel_name name);
+
+bool mprof_filter_keeps(uint32_t correlation);
+
+/* Call once for each record: a graph's kernels are counted here, since no launch names them. */
+bool mprof_filter_keeps_kernel(uint32_t correlation, struct mprof_kernel_name name);
+
+/* For work that no call started. */
+bool mprof_filter_keeps_migrations(void);
+
+/* Warns of filters that kept nothing. */
+void mprof_filter_finish(void);
+
+#endif

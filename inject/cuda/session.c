@@ -1,0 +1,177 @@
+/* The driver's entry point, and the thread that moves CUPTI's records into the profile. */
+#include "inject/cuda/activity.h"
+#include "inject/cuda/buffers.h"
+#include "inject/cuda/callbacks.h"
+#include "inject/cuda/calls.h"
+#include "inject/cuda/counters.h"
+#include "inject/cuda/filter.h"
+#include "inject/cuda/gpus.h"
+#include "inject/cuda/guest.h"
+#include "inject/cuda/imports.h"
+#include "inject/nvtx/cuda_link.h"
+#include "runtime/runtime.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+MPROF_EXPORT int InitializeInjection(void);
+
+enum {
+    FLUSH_PERIOD_MS = 100,
+    FLUSHES_PER_SAMPLE = 5,
+    EXIT_PATIENCE_MS = 20000,
+    /* _exit may come from a signal handler that interrupted CUPTI, and then no flush can end. */
+    QUICK_EXIT_PATIENCE_MS = 2000,
+};
+
+static _Atomic pid_t traced_process; /* a forked child has no flush thread */
+static sem_t finish_wanted, finished;
+
+/* Safe in a signal handler. */
+static bool wait_for(sem_t *semaphore, int64_t ms)
+{
+    int64_t deadline_ns = mprof_clock_ns(CLOCK_MONOTONIC) + ms * 1000000;
+    struct timespec deadline = {deadline_ns / 1000000000, deadline_ns % 1000000000};
+    while (sem_clockwait(semaphore, CLOCK_MONOTONIC, &deadline) != 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+static void collect(bool last)
+{
+    mprof_activity_flush(last);
+    mprof_buffers_read();
+    mprof_calls_flush();
+}
+
+/* Launchers pin a rank to one core, which this thread should not take from it. The kernel keeps the
+ * mask within the job's cpuset. */
+static void use_any_processor(void)
+{
+    cpu_set_t all;
+    memset(&all, 0xFF, sizeof(all));
+    sched_setaffinity(0, sizeof(all), &all);
+}
+
+static void *flush_until_finished(void *unused)
+{
+    pthread_setname_np(pthread_self(), "mprof-cuda");
+    use_any_processor();
+    if (mprof_attach()) {
+        mprof_gpus_discover();
+        for (unsigned round = 1; !wait_for(&finish_wanted, FLUSH_PERIOD_MS); round++) {
+            collect(false);
+            if (round % FLUSHES_PER_SAMPLE == 0)
+                mprof_gpus_sample();
+        }
+        collect(true);
+        mprof_guest_finish();
+        mprof_gpus_finish();
+        mprof_filter_finish();
+    }
+    sem_post(&finished);
+    return unused;
+}
+
+static void finish(int patience_ms)
+{
+    if (traced_process != getpid())
+        return;
+    sem_post(&finish_wanted);
+    if (wait_for(&finished, patience_ms))
+        sem_post(&finished);
+    else
+        mprof_count_loss(MPROF_LOSS_CUPTI, 1);
+}
+
+static void finish_at_exit(void)
+{
+    finish(EXIT_PATIENCE_MS);
+}
+
+/* Python's multiprocessing ends its forked workers this way, skipping the exit handlers. */
+static void finish_and_exit(int status)
+{
+    finish(QUICK_EXIT_PATIENCE_MS);
+    _exit(status);
+}
+
+/* The application's signals must not land on our thread. */
+static bool start_flush_thread(struct mprof_error *error)
+{
+    pthread_t thread;
+    sigset_t all, before;
+    sem_init(&finish_wanted, 0, 0);
+    sem_init(&finished, 0, 0);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    errno = pthread_create(&thread, NULL, flush_until_finished, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (errno)
+        return MPROF_FAIL_ERRNO(error, "cannot start a thread");
+    pthread_detach(thread);
+    return true;
+}
+
+static void record_versions(void)
+{
+    char text[32];
+    snprintf(text, sizeof(text), "%d.%d", mprof_driver.version / 1000,
+             mprof_driver.version % 1000 / 10);
+    mprof_provenance("cuda_driver", text);
+    snprintf(text, sizeof(text), "%u", mprof_cupti.version);
+    mprof_provenance("cupti_version", text);
+    mprof_provenance("cupti_library", mprof_cupti.path);
+}
+
+static bool start_tracing(struct mprof_error *error)
+{
+    static const struct mprof_redirection exits[] = {
+        {"_exit", (void (*)(void))finish_and_exit},
+        {"_Exit", (void (*)(void))finish_and_exit},
+        {0},
+    };
+    if (!mprof_driver_load(error) || !mprof_cupti_load(error) || !mprof_buffers_prepare(error))
+        return false;
+    record_versions();
+    mprof_gpus_note_environment();
+    mprof_filter_prepare();
+    mprof_counters_prepare();
+
+    /* Another subscriber may only listen. If it traces too, it takes over as a guest. */
+    if (!mprof_callbacks_subscribe(error) && mprof_callbacks_are_needed())
+        return false;
+    if (!mprof_activity_start(error) || !start_flush_thread(error)) {
+        mprof_activity_stop();
+        mprof_callbacks_unsubscribe();
+        return false;
+    }
+    traced_process = getpid();
+    atexit(finish_at_exit);
+    mprof_imports_redirect(exits);
+    mprof_guest_expect();
+    return true;
+}
+
+/* Called inside the first cuInit. */
+int InitializeInjection(void)
+{
+    int saved_errno = errno;
+    struct mprof_error error;
+    if (!atomic_exchange(&mprof_cuda_started, true) && mprof_attach_process() &&
+        (mprof_settings()->trace & MPROF_TRACE_CUDA) && !start_tracing(&error))
+        mprof_warn("GPU work is not recorded: %s", error.message);
+    errno = saved_errno;
+    return 1;
+}
+
+bool mprof_cuda_stream_id(void *stream, uint32_t *id)
+{
+    return traced_process == getpid() &&
+           mprof_cupti.cuptiGetStreamIdEx(NULL, stream, 0, id) == CUPTI_SUCCESS;
+}

@@ -1,0 +1,273 @@
+/* A range becomes a row when it ends, or when its thread or process does. */
+#include "inject/nvtx/ranges.h"
+
+#include "common/string_set.h"
+#include "inject/nvtx/selection.h"
+#include "inject/window.h"
+#include "runtime/runtime.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+enum {
+    CACHED_NAMES = 256,
+};
+
+struct name {
+    uint64_t hash; /* of the text and the domain */
+    uint32_t text, domain;
+    struct mprof_range_match match;
+};
+
+struct open_range {
+    struct mprof_range_row row;
+    const char *domain;
+    struct mprof_window window;
+    struct mprof_range_match match;
+};
+
+struct range_thread {
+    LIST_ENTRY(range_thread) link;
+    pthread_mutex_t lock; /* contended only when the process exits */
+    struct open_range *stack;
+    size_t count, capacity;
+    struct name names[CACHED_NAMES];
+};
+
+static _Thread_local struct range_thread *self;
+
+/* Guards the rest. Taken before a thread's lock and before the runtime's. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, range_thread) threads;
+static struct mprof_map started = MPROF_MAP(uint64_t, struct open_range);
+static uint64_t last_started;
+static struct mprof_string_set interned;
+
+const char *mprof_nvtx_intern(const char *text)
+{
+    pthread_mutex_lock(&lock);
+    uint32_t number = text ? mprof_string_set_add(&interned, text) : 0;
+    const char *copy = number ? mprof_string_set_text(&interned, number) : NULL;
+    pthread_mutex_unlock(&lock);
+    return copy;
+}
+
+static void close_range(struct open_range *range, bool unfinished)
+{
+    if (range->row.kind != MPROF_RANGE_MARK)
+        range->row.end = mprof_now();
+    range->row.unfinished = unfinished;
+    bool in_window = range->window.open || range->window.changes != mprof_window_now().changes;
+    if (in_window && (mprof_settings()->trace & MPROF_TRACE_NVTX))
+        mprof_record(MPROF_TABLE_RANGES, &range->row, sizeof(range->row));
+}
+
+static void close_stack(struct range_thread *thread)
+{
+    pthread_mutex_lock(&thread->lock);
+    while (thread->count)
+        close_range(&thread->stack[--thread->count], true);
+    pthread_mutex_unlock(&thread->lock);
+}
+
+static void leave_thread(void)
+{
+    if (!self)
+        return;
+    pthread_mutex_lock(&lock);
+    LIST_REMOVE(self, link);
+    pthread_mutex_unlock(&lock);
+    close_stack(self);
+    free(self->stack);
+    free(self);
+    self = NULL;
+}
+
+static bool enter_thread(void)
+{
+    if (!mprof_attach())
+        return false;
+    if (MPROF_LIKELY(self))
+        return true;
+    self = calloc(1, sizeof(*self));
+    if (!self) {
+        mprof_count_loss(MPROF_LOSS_RESOURCES, 1);
+        return false;
+    }
+    pthread_mutex_init(&self->lock, NULL);
+    mprof_on_thread_exit(leave_thread);
+    pthread_mutex_lock(&lock);
+    LIST_INSERT_HEAD(&threads, self, link);
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
+static const struct name *look_up(const char *domain, const char *text)
+{
+    uint64_t hash = mprof_hash(text, strlen(text), (uintptr_t)domain);
+    struct name *name = &self->names[hash % CACHED_NAMES];
+    if (name->hash != hash)
+        *name = (struct name){.hash = hash,
+                              .text = mprof_string(text),
+                              .domain = mprof_string(domain),
+                              .match = mprof_range_selection_match(domain ? domain : "", text)};
+    return name;
+}
+
+static struct open_range open_range(const char *domain, const char *text,
+                                    enum mprof_range_kind kind)
+{
+    const struct name *name = look_up(domain, text ? text : "");
+    struct open_range range = {
+        .row = {.thread = mprof_self.id, .name = name->text, .domain = name->domain, .kind = kind},
+        .domain = domain,
+        .window = mprof_window_now(),
+        .match = name->match,
+    };
+    range.row.start = range.row.end = mprof_now();
+    return range;
+}
+
+static struct open_range *innermost(const char *domain)
+{
+    for (size_t i = self->count; i--;)
+        if (self->stack[i].domain == domain)
+            return &self->stack[i];
+    return NULL;
+}
+
+static bool make_room(void)
+{
+    if (self->count < self->capacity)
+        return true;
+    size_t capacity = self->capacity ? 2 * self->capacity : 16;
+    struct open_range *stack = realloc(self->stack, capacity * sizeof(*stack));
+    if (!stack) {
+        mprof_count_loss(MPROF_LOSS_RESOURCES, 1);
+        return false;
+    }
+    self->stack = stack;
+    self->capacity = capacity;
+    return true;
+}
+
+int mprof_range_push(const char *domain, const char *name)
+{
+    if (!enter_thread())
+        return -1;
+    struct open_range range = open_range(domain, name, MPROF_RANGE_PUSH_POP);
+    pthread_mutex_lock(&self->lock);
+    const struct open_range *parent = innermost(domain);
+    range.row.depth = parent ? parent->row.depth + 1 : 0;
+    bool pushed = make_room();
+    if (pushed) {
+        self->stack[self->count++] = range;
+        mprof_range_selection_count_pushed(range.match, 1);
+    }
+    pthread_mutex_unlock(&self->lock);
+    return pushed ? range.row.depth : -1;
+}
+
+int mprof_range_pop(const char *domain)
+{
+    if (!self)
+        return -1;
+    pthread_mutex_lock(&self->lock);
+    struct open_range *range = innermost(domain);
+    int depth = range ? range->row.depth : -1;
+    if (range) {
+        close_range(range, false);
+        mprof_range_selection_count_pushed(range->match, -1);
+        self->count--;
+        memmove(range, range + 1, (self->stack + self->count - range) * sizeof(*range));
+    }
+    pthread_mutex_unlock(&self->lock);
+    return depth;
+}
+
+uint64_t mprof_range_start(const char *domain, const char *name)
+{
+    if (!enter_thread())
+        return 0;
+    struct open_range range = open_range(domain, name, MPROF_RANGE_START_END);
+    pthread_mutex_lock(&lock);
+    uint64_t id = ++last_started;
+    struct open_range *place = mprof_map_put(&started, &id);
+    if (place) {
+        *place = range;
+        mprof_range_selection_count_started(range.match, 1);
+    } else {
+        mprof_count_loss(MPROF_LOSS_RESOURCES, 1);
+    }
+    pthread_mutex_unlock(&lock);
+    return id;
+}
+
+void mprof_range_end(uint64_t id)
+{
+    if (!mprof_attach())
+        return;
+    pthread_mutex_lock(&lock);
+    struct open_range *range = mprof_map_find(&started, &id);
+    if (range) {
+        close_range(range, false);
+        mprof_range_selection_count_started(range->match, -1);
+        mprof_map_remove(&started, &id);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void mprof_range_mark(const char *domain, const char *name)
+{
+    if (!enter_thread())
+        return;
+    struct open_range mark = open_range(domain, name, MPROF_RANGE_MARK);
+    close_range(&mark, false);
+}
+
+static void close_all(void)
+{
+    pthread_mutex_lock(&lock);
+    if ((!LIST_EMPTY(&threads) || started.count) && mprof_attach()) {
+        for (struct range_thread *each = LIST_FIRST(&threads); each; each = LIST_NEXT(each, link))
+            close_stack(each);
+        size_t position = 0;
+        for (struct open_range *range; (range = mprof_map_next(&started, &position, NULL));)
+            close_range(range, true);
+        mprof_map_free(&started);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void in_parent(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* Open ranges and string ids are the parent's. Interned texts stay: the program holds them. */
+static void in_child(void)
+{
+    for (struct range_thread *thread; (thread = LIST_FIRST(&threads));) {
+        LIST_REMOVE(thread, link);
+        if (thread == self) /* another thread's may be in the middle of growing */
+            free(thread->stack);
+        free(thread);
+    }
+    self = NULL;
+    mprof_map_free(&started);
+    mprof_range_selection_reset();
+    pthread_mutex_unlock(&lock);
+}
+
+void mprof_ranges_prepare(void)
+{
+    pthread_atfork(before_fork, in_parent, in_child);
+    atexit(close_all);
+}

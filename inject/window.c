@@ -1,0 +1,69 @@
+#include "inject/window.h"
+
+#include "runtime/runtime.h"
+
+static _Atomic uint32_t profiler_changes; /* odd while started */
+static _Atomic int64_t paused_since;      /* 0 while open */
+static _Atomic bool ever_open;
+
+bool mprof_window_is_limited(void)
+{
+    const struct mprof_settings *settings = mprof_settings();
+    return settings->delay_ns || settings->duration_ns || settings->wait_for_profiler_start;
+}
+
+static void end_pause(void)
+{
+    int64_t start = atomic_exchange(&paused_since, 0);
+    struct mprof_gap_row gap = {
+        .start = start, .end = mprof_process_now(), .kind = MPROF_GAP_PAUSED};
+    if (start && mprof_attach())
+        mprof_record(MPROF_TABLE_GAPS, &gap, sizeof(gap));
+}
+
+/* A pause lasts from the first call that finds the window closed to the first that does not. */
+static void track_pauses(bool open)
+{
+    if (open && !ever_open)
+        ever_open = true;
+    if (open && paused_since)
+        end_pause();
+    else if (!open && !paused_since)
+        paused_since = mprof_process_now();
+}
+
+struct mprof_window mprof_window_now(void)
+{
+    if (!mprof_window_is_limited())
+        return (struct mprof_window){.open = true};
+
+    const struct mprof_settings *settings = mprof_settings();
+    int64_t elapsed_ns =
+        mprof_clock_ns(CLOCK_MONOTONIC_RAW) - settings->start_monotonic - settings->delay_ns;
+    bool begun = !settings->delay_ns || elapsed_ns >= 0;
+    bool over = settings->duration_ns && elapsed_ns >= settings->duration_ns;
+    uint32_t changes = profiler_changes;
+    bool open = begun && !over && (!settings->wait_for_profiler_start || changes % 2);
+    track_pauses(open);
+    return (struct mprof_window){.open = open, .changes = changes + begun + over};
+}
+
+void mprof_window_set_profiler(bool started)
+{
+    uint32_t changes = profiler_changes;
+    if (changes % 2 != started)
+        atomic_compare_exchange_strong(&profiler_changes, &changes, changes + 1);
+    mprof_window_now();
+}
+
+void mprof_window_finish(void)
+{
+    if (!mprof_window_is_limited())
+        return;
+    end_pause();
+    if (mprof_settings()->wait_for_profiler_start && !profiler_changes)
+        mprof_warn("no GPU work was recorded: --profile-from-start off waits for "
+                   "cudaProfilerStart, which the program never called");
+    else if (!ever_open)
+        mprof_warn("no GPU work was recorded: none began within --delay and --duration");
+}

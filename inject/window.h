@@ -1,0 +1,23 @@
+/* When to record: --delay, --duration and --profile-from-start. Thread-safe.
+ * All of it needs an attached process. */
+#ifndef MPROF_INJECT_WINDOW_H
+#define MPROF_INJECT_WINDOW_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct mprof_window {
+    bool open;
+    uint32_t changes; /* if it differs between two readings, the window opened or closed */
+};
+
+bool mprof_window_is_limited(void);
+struct mprof_window mprof_window_now(void);
+
+/* The application called cudaProfilerStart or cudaProfilerStop. */
+void mprof_window_set_profiler(bool started);
+
+/* Records the last pause, and warns if the window never opened. */
+void mprof_window_finish(void);
+
+#endif

@@ -1,0 +1,25 @@
+/* Stands in for cuda/ in a build without CUPTI's headers. */
+#include "inject/nvtx/cuda_link.h"
+#include "runtime/runtime.h"
+
+MPROF_EXPORT int InitializeInjection(void);
+
+int InitializeInjection(void)
+{
+    mprof_cuda_started = true;
+    if (mprof_attach_process() && (mprof_settings()->trace & MPROF_TRACE_CUDA))
+        mprof_warn("GPU work is not recorded: this mprof was built without the CUDA toolkit");
+    return 1;
+}
+
+uint32_t mprof_cuda_take_nccl_launch(void)
+{
+    return 0;
+}
+
+bool mprof_cuda_stream_id(void *stream, uint32_t *id)
+{
+    (void)stream;
+    (void)id;
+    return false;
+}
