@@ -1,0 +1,5 @@
+if(MPROF_NVCC_FOUND AND MPROF_CUPTI_FOUND AND MPROF_CUPTI_LIBRARY)
+  mprof_cuda_program(launches launches.cu)
+  add_library(bare_cupti MODULE bare_cupti.c)
+  target_link_libraries(bare_cupti PRIVATE mprof_cuda_headers ${MPROF_CUPTI_LIBRARY})
+endif()

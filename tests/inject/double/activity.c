@@ -1,0 +1,283 @@
+/* CUPTI's buffers, as CUPTI 13.0 treats them: one for each thread, closed by every flush, and
+ * given back only when all its work has finished. */
+#include "tests/inject/double/internal.h"
+
+#include "tests/support/check.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+enum {
+    KIND_LIMIT = 256,
+};
+
+struct unfinished {
+    SLIST_ENTRY(unfinished) link;
+    uint8_t *record;
+    CUpti_ActivityKind kind;
+    size_t times_offset;
+    int64_t start, end;
+};
+
+struct buffer {
+    LIST_ENTRY(buffer) link;
+    SLIST_HEAD(, unfinished) unfinished;
+    uint8_t *memory;
+    size_t bytes, used;
+    pthread_t owner;
+    bool closed;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, buffer) buffers; /* newest first, which is the order they go back in */
+static CUpti_BuffersCallbackRequestFunc request_buffer;
+static CUpti_BuffersCallbackCompleteFunc return_buffer;
+static bool enabled[KIND_LIMIT], comes_zeroed, omits_failed_polls;
+static _Atomic size_t dropped;
+
+static CUpti_TimestampCallbackFunc tool_clock;
+static int64_t origin_ns;
+static uint64_t origin_ticks;
+static double ticks_per_ns = 1;
+
+/* As in CUPTI 13.0, whatever the headers. */
+static size_t size_of(CUpti_ActivityKind kind)
+{
+    static const size_t sizes[KIND_LIMIT] = {
+        [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = 216,
+        [CUPTI_ACTIVITY_KIND_MEMCPY] = 96,
+        [CUPTI_ACTIVITY_KIND_MEMCPY2] = 96,
+        [CUPTI_ACTIVITY_KIND_MEMSET] = 88,
+        [CUPTI_ACTIVITY_KIND_MEMORY2] = 128,
+        [CUPTI_ACTIVITY_KIND_RUNTIME] = 40,
+        [CUPTI_ACTIVITY_KIND_DRIVER] = 40,
+        [CUPTI_ACTIVITY_KIND_DEVICE] = 184,
+        [CUPTI_ACTIVITY_KIND_CONTEXT] = 32,
+        [CUPTI_ACTIVITY_KIND_SYNCHRONIZATION] = 56,
+        [CUPTI_ACTIVITY_KIND_CUDA_EVENT] = 56,
+        [CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER] = 104,
+    };
+    return sizes[kind] ? sizes[kind] : 72;
+}
+
+/* A pair of readings that no interrupt came between. */
+static void read_both_clocks(int64_t *ns, uint64_t *ticks)
+{
+    int64_t best = INT64_MAX;
+    for (int i = 0; i < 10; i++) {
+        int64_t before = double_now();
+        uint64_t reading = tool_clock();
+        int64_t taken = double_now() - before;
+        if (taken < best) {
+            best = taken;
+            *ns = before + taken / 2;
+            *ticks = reading;
+        }
+    }
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc callback)
+{
+    int64_t later_ns = 0;
+    uint64_t later_ticks = 0;
+    tool_clock = callback;
+    read_both_clocks(&origin_ns, &origin_ticks);
+    double_sleep_until(origin_ns + 20000000);
+    read_both_clocks(&later_ns, &later_ticks);
+    ticks_per_ns = (double)(later_ticks - origin_ticks) / (double)(later_ns - origin_ns);
+    if (ticks_per_ns > 0.999 && ticks_per_ns < 1.001)
+        ticks_per_ns = 1;
+    if (ticks_per_ns == 1 && llabs((int64_t)origin_ticks - origin_ns) < 1000)
+        origin_ticks = origin_ns; /* it is our own clock */
+    return CUPTI_SUCCESS;
+}
+
+uint64_t double_timestamp(int64_t time)
+{
+    return origin_ticks + (int64_t)((double)(time - origin_ns) * ticks_per_ns);
+}
+
+static struct buffer *buffer_with_room(size_t bytes)
+{
+    for (struct buffer *open = LIST_FIRST(&buffers); open; open = LIST_NEXT(open, link)) {
+        if (!open->closed && pthread_equal(open->owner, pthread_self())) {
+            if (open->used + bytes <= open->bytes)
+                return open;
+            open->closed = true;
+        }
+    }
+    struct buffer fresh = {.owner = pthread_self()};
+    size_t most_records;
+    request_buffer(&fresh.memory, &fresh.bytes, &most_records);
+    if (!fresh.memory)
+        return NULL;
+    static const uint8_t zeros[256];
+    if (comes_zeroed)
+        CHECK(memcmp(fresh.memory, zeros, sizeof(zeros)) == 0);
+    else
+        memset(fresh.memory, 0, fresh.bytes);
+    struct buffer *buffer = malloc(sizeof(*buffer));
+    CHECK(buffer);
+    *buffer = fresh;
+    LIST_INSERT_HEAD(&buffers, buffer, link);
+    return buffer;
+}
+
+/* Without `work`, the record is complete at once. */
+static void append(const CUpti_Activity *record, size_t bytes, const struct unfinished *work)
+{
+    CHECK(bytes <= size_of(record->kind));
+    pthread_mutex_lock(&lock);
+    struct buffer *buffer = buffer_with_room(size_of(record->kind));
+    if (buffer) {
+        uint8_t *place = buffer->memory + buffer->used;
+        size_t skipped = work ? sizeof(record->kind) : 0;
+        memcpy(place + skipped, (const uint8_t *)record + skipped, bytes - skipped);
+        buffer->used += size_of(record->kind);
+        if (work) {
+            struct unfinished *copy = malloc(sizeof(*copy));
+            CHECK(copy);
+            *copy = *work;
+            copy->record = place;
+            SLIST_INSERT_HEAD(&buffer->unfinished, copy, link);
+        }
+    } else {
+        dropped++;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void double_write_record(const void *record, size_t bytes)
+{
+    if (request_buffer)
+        append(record, bytes, NULL);
+}
+
+void double_emit(const void *record, size_t bytes)
+{
+    if (enabled[*(const CUpti_ActivityKind *)record])
+        append(record, bytes, NULL);
+}
+
+void double_emit_work(const void *record, size_t bytes, size_t times_offset, int64_t start,
+                      int64_t end)
+{
+    struct unfinished work = {.kind = *(const CUpti_ActivityKind *)record,
+                              .times_offset = times_offset,
+                              .start = start,
+                              .end = end};
+    if (enabled[work.kind])
+        append(record, bytes, &work);
+}
+
+/* Forced, work that is still running keeps its times of 0. */
+static void complete_records(struct buffer *buffer, int64_t now, bool forced)
+{
+    for (struct unfinished **link = &SLIST_FIRST(&buffer->unfinished), *work; (work = *link);) {
+        if (work->end > now && !forced) {
+            link = &SLIST_NEXT(work, link);
+            continue;
+        }
+        if (work->end <= now) {
+            uint64_t times[] = {double_timestamp(work->start), double_timestamp(work->end)};
+            memcpy(work->record + work->times_offset, times, sizeof(times));
+        }
+        memcpy(work->record, &work->kind, sizeof(work->kind));
+        *link = SLIST_NEXT(work, link);
+        free(work);
+    }
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flags)
+{
+    pthread_mutex_lock(&lock);
+    for (struct buffer *buffer = LIST_FIRST(&buffers), *next; buffer; buffer = next) {
+        next = LIST_NEXT(buffer, link);
+        buffer->closed = true;
+        complete_records(buffer, double_now(), flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+        if (SLIST_EMPTY(&buffer->unfinished)) {
+            return_buffer(NULL, 0, buffer->memory, buffer->bytes, buffer->used);
+            LIST_REMOVE(buffer, link);
+            free(buffer);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t bytes, CUpti_Activity **record)
+{
+    uint8_t *next = *record ? (uint8_t *)*record + size_of((*record)->kind) : buffer;
+    if (next >= buffer + bytes)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (((CUpti_Activity *)next)->kind == CUPTI_ACTIVITY_KIND_INVALID)
+        return CUPTI_ERROR_INVALID_KIND;
+    *record = (CUpti_Activity *)next;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete)
+{
+    request_buffer = request;
+    return_buffer = complete;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+    CHECK_THAT(kind != CUPTI_ACTIVITY_KIND_KERNEL, "this kind would serialise kernels");
+    if (double_fails(__func__))
+        return CUPTI_ERROR_NOT_INITIALIZED;
+    enabled[kind] = true;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+    enabled[kind] = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t *bytes, void *value)
+{
+    if (attribute == CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER)
+        comes_zeroed = *(uint8_t *)value;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable)
+{
+    omits_failed_polls = !enable;
+    return CUPTI_SUCCESS;
+}
+
+bool double_records_failed_polls(void)
+{
+    return !omits_failed_polls || double_cupti_version() < 130000;
+}
+
+void double_drop_records(size_t count)
+{
+    dropped += count;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *count)
+{
+    *count = atomic_exchange(&dropped, 0);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult
+cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig *config,
+                                           uint32_t count)
+{
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize(void)
+{
+    memset(enabled, 0, sizeof(enabled));
+    return CUPTI_SUCCESS;
+}

@@ -1,0 +1,46 @@
+/* Uses CUPTI in the order that torch.profiler does. */
+#include "tests/inject/play.h"
+#include "tests/support/check.h"
+
+#include <cupti.h>
+
+static int kernels_seen;
+
+static void ignore(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *detail)
+{
+}
+
+static void lend(uint8_t **buffer, size_t *bytes, size_t *most_records)
+{
+    *bytes = 4096;
+    *buffer = malloc(*bytes);
+    *most_records = 0;
+    CHECK(*buffer);
+    memset(*buffer, 0xAB, *bytes);
+}
+
+static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes,
+                      size_t valid_bytes)
+{
+    CHECK_THAT(bytes == 4096, "this is not the guest's buffer");
+    for (CUpti_Activity *record = NULL;
+         cuptiActivityGetNextRecord(buffer, valid_bytes, &record) == CUPTI_SUCCESS;)
+        kernels_seen += record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    free(buffer);
+}
+
+void play_guest(const char *action, long unused)
+{
+    static CUpti_SubscriberHandle subscriber;
+    if (strcmp(action, "start") == 0) {
+        if (!subscriber)
+            CHECK_EQUAL(cuptiSubscribe(&subscriber, ignore, NULL), CUPTI_SUCCESS);
+        CHECK_EQUAL(cuptiActivityRegisterCallbacks(lend, take_back), CUPTI_SUCCESS);
+        CHECK_EQUAL(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), CUPTI_SUCCESS);
+        kernels_seen = 0;
+    } else {
+        cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+        cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+        printf("%d\n", kernels_seen);
+    }
+}
