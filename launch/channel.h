@@ -1,0 +1,95 @@
+/* Messages between `mprof` and its writer, over a SOCK_SEQPACKET pair.
+ *
+ * `mprof` keeps what it has sent, and sends it all again to the successor of a writer that died. */
+#ifndef MPROF_LAUNCH_CHANNEL_H
+#define MPROF_LAUNCH_CHANNEL_H
+
+#include "common/launcher.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#define MPROF_CHANNEL_DESCRIPTOR 3 /* in the writer */
+#define MPROF_MESSAGE_BYTES (64 << 10)
+
+enum mprof_message_kind {
+    /* To the writer. */
+    MPROF_MESSAGE_SETUP,      /* struct mprof_setup, with the session */
+    MPROF_MESSAGE_PROVENANCE, /* a key and a value, each ending in NUL, for every file */
+    MPROF_MESSAGE_OPEN,       /* struct mprof_opening */
+    MPROF_MESSAGE_IDENTITY,   /* struct mprof_identity: the file's rank has joined a job */
+    MPROF_MESSAGE_ATTACH,     /* struct mprof_arrival, with the segment */
+    MPROF_MESSAGE_UNSERVED,   /* a text: why a process could not be recorded */
+    MPROF_MESSAGE_WITHDRAW,   /* remove this file, which no process uses */
+    MPROF_MESSAGE_CAUGHT_UP,  /* all that a predecessor was told has been repeated */
+    MPROF_MESSAGE_END,        /* int: the application's wait status */
+    /* From the writer. */
+    MPROF_MESSAGE_WARNING,  /* a text */
+    MPROF_MESSAGE_OPENED,   /* struct mprof_claim */
+    MPROF_MESSAGE_RETIRED,  /* a dead process's last state; repeated in place of its ATTACH */
+    MPROF_MESSAGE_FINISHED, /* a text: the profile's path, empty if there is none */
+};
+
+struct mprof_message_header {
+    uint32_t kind;    /* enum mprof_message_kind */
+    uint32_t file;    /* numbered from 1 in order of opening; 0 for none */
+    uint32_t process; /* numbered from 1 in order of attaching */
+    uint32_t bytes;   /* of the body */
+};
+
+struct mprof_message {
+    struct mprof_message_header header;
+    _Alignas(8) char body[MPROF_MESSAGE_BYTES + 1]; /* a NUL is added */
+    int descriptor;                                 /* -1 if none came */
+};
+
+struct mprof_setup {
+    uint64_t max_bytes; /* 0 for no limit */
+    int64_t start_ticks, start_wall;
+    int32_t session_shm;
+    bool overwrite;
+    char journal_folder[PATH_MAX]; /* empty: beside the profile */
+};
+
+struct mprof_identity {
+    struct mprof_launcher_info launcher;
+    char run_id[320];
+};
+
+/* The names that a profile holds. */
+struct mprof_claim {
+    char path[PATH_MAX], journal[PATH_MAX];
+    char backup[PATH_MAX]; /* where an earlier run's file went, or empty */
+};
+
+struct mprof_opening {
+    struct mprof_identity identity;
+    bool own;                 /* of the application itself, not of a rank that it launched */
+    char pattern[PATH_MAX];   /* as from mprof_name_prepare */
+    struct mprof_claim claim; /* empty unless a predecessor opened the file */
+};
+
+struct mprof_arrival {
+    int32_t pid, segment_shm;
+    bool locked; /* see mprof_region_lend */
+};
+
+/* Sends one packet with up to two descriptors; those that are -1 are left out. */
+bool mprof_packet_send(int socket, const void *head, size_t head_bytes, const void *body,
+                       size_t body_bytes, const int descriptors[2]);
+
+bool mprof_message_send(int socket, struct mprof_message_header header, const void *body,
+                        int descriptor);
+
+enum mprof_receipt {
+    MPROF_RECEIVED,
+    MPROF_NOTHING_YET,
+    MPROF_PEER_GONE,
+};
+
+/* Never waits. */
+enum mprof_receipt mprof_message_receive(int socket, struct mprof_message *message);
+
+#endif

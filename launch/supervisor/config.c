@@ -1,0 +1,224 @@
+#include "launch/supervisor/config.h"
+
+#include "common/clock.h"
+#include "common/memory.h"
+#include "common/options.h"
+#include "common/shared_memory.h"
+#include "launch/supervisor/option_values.h"
+#include "launch/supervisor/say.h"
+#include "launch/supervisor/unsupported.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FIELD(name) offsetof(struct mprof_config, name)
+#define HEADING(text) NULL, 0, NULL, NULL, 0, text
+
+static const struct mprof_option options[] = {
+    {HEADING("Output:")},
+    {"output", 'o', "PATTERN", mprof_parse_file_pattern, FIELD(output),
+     "Name of the profile (default: profile.%r.h5). %r is the rank, %p the pid, %h the host, "
+     "%q{VAR} a variable and %% a percent sign."},
+    {"force-overwrite", 'f', NULL, mprof_parse_flag, FIELD(overwrite),
+     "Overwrite an earlier run's file, instead of keeping it as NAME.~N~."},
+    {"max-size", 0, "SIZE", mprof_parse_max_size, FIELD(max_bytes),
+     "Limit on each rank's file, as in 500M. Past it, only totals are kept."},
+    {"journal-dir", 0, "FOLDER", mprof_parse_text, FIELD(journal_folder),
+     "Keep the journal here during the run, for instance on node-local scratch."},
+    {"quiet", 'q', NULL, mprof_parse_flag, FIELD(quiet),
+     "Print no summary after a run without a launcher."},
+
+    {HEADING("What to record:")},
+    {"trace", 0, "LIST", mprof_parse_trace, FIELD(settings.trace),
+     "Any of mpi,cuda,nvtx (default: all)."},
+    {"ranks", 0, "LIST", mprof_parse_ranks, FIELD(ranks), "These ranks only, as in 0,4-7."},
+    {"devices", 0, "LIST", mprof_parse_devices, FIELD(settings.devices),
+     "These GPUs only: numbers as in nvidia-smi, ranges, HOST:INDEX, UUID prefixes or MIG names."},
+    {"kernel-name", 'k', "NAME", mprof_parse_kernel_name, FIELD(settings.kernel_name),
+     "Kernels with this name only, or those that match regex:EXPR."},
+    {"launch-skip", 0, "N", mprof_parse_count, FIELD(settings.launch_skip),
+     "Skip the first N such kernels. Also -s N."},
+    {"launch-count", 'c', "N", mprof_parse_count, FIELD(settings.launch_count),
+     "Record N such kernels at most."},
+    {"nvtx-include", 0, "RANGE", mprof_parse_range_name, FIELD(settings.nvtx_include),
+     "GPU work launched inside this NVTX range only. May be repeated."},
+    {"nvtx-exclude", 0, "RANGE", mprof_parse_range_name, FIELD(settings.nvtx_exclude),
+     "No GPU work launched inside this NVTX range. May be repeated."},
+    {"profile-from-start", 0, "on|off", mprof_parse_off, FIELD(settings.wait_for_profiler_start),
+     "With off, wait for cudaProfilerStart."},
+    {"delay", 0, "TIME", mprof_parse_duration, FIELD(settings.delay_ns),
+     "Start recording after this time, as in 30 or 500ms."},
+    {"duration", 0, "TIME", mprof_parse_duration, FIELD(settings.duration_ns),
+     "Stop recording after this time. The program goes on."},
+    {"metrics", 'm', "LIST", mprof_parse_setting, FIELD(settings.metrics),
+     "Read hardware counters for the selected kernels: sol, or metric names. Replays kernels."},
+    {"target-processes", 0, "WHICH", mprof_parse_target, FIELD(application_only),
+     "all (default), or application-only to leave out child processes."},
+    {"profile-child-processes", 0, NULL, mprof_parse_flag, FIELD(ignored),
+     "Accepted; it is the default."},
+
+    {HEADING("How to record:")},
+    {"clock", 0, "SOURCE", mprof_parse_clock, FIELD(settings.clock),
+     "auto (default), tsc or monotonic."},
+    {"no-clock-exchange", 0, NULL, mprof_parse_flag, FIELD(settings.no_clock_exchange),
+     "Send no messages to measure the offsets between the nodes' clocks."},
+    {"mpi", 0, "ABI", mprof_parse_mpi_abi, FIELD(settings.mpi_abi),
+     "Take the program's MPI for openmpi, mpich or abi, instead of detecting it. Also MPROF_MPI."},
+
+    {HEADING("Printing to stderr, as nvprof does:")},
+    {"print-summary", 's', NULL, mprof_parse_flag, FIELD(print[MPROF_PRINT_SUMMARY]),
+     "Time by kernel, copy and CUDA call."},
+    {"print-gpu-summary", 0, NULL, mprof_parse_flag, FIELD(print[MPROF_PRINT_GPU_SUMMARY]),
+     "Time by kernel and copy."},
+    {"print-api-summary", 0, NULL, mprof_parse_flag, FIELD(print[MPROF_PRINT_API_SUMMARY]),
+     "Time by CUDA call."},
+    {"print-gpu-trace", 0, NULL, mprof_parse_flag, FIELD(print[MPROF_PRINT_GPU_TRACE]),
+     "Every kernel and copy."},
+    {"print-api-trace", 0, NULL, mprof_parse_flag, FIELD(print[MPROF_PRINT_API_TRACE]),
+     "Every CUDA call."},
+    {"csv", 0, NULL, mprof_parse_flag, FIELD(csv), "Print as CSV."},
+    {"log-file", 0, "PATTERN", mprof_parse_log_file, FIELD(log_file),
+     "Print to this file; %1 is stdout."},
+    {"import-profile", 'i', "FILE", mprof_parse_text, FIELD(import),
+     "Print from this profile, instead of running a program."},
+
+    {HEADING("Other:")},
+    {"check", 0, NULL, mprof_parse_flag, FIELD(check),
+     "Show what is detected, for the program if one is given, and run nothing."},
+    {"help", 'h', NULL, mprof_parse_flag, FIELD(help), "Show this text."},
+    {"version", 'V', NULL, mprof_parse_flag, FIELD(version), "Show the version."},
+
+    /* Other tools' spellings. */
+    {"export-profile", 0, "PATTERN", mprof_parse_file_pattern, FIELD(output), NULL},
+    {"nvtx", 0, NULL, mprof_parse_flag, FIELD(ignored), NULL},
+    {0},
+};
+
+void mprof_config_print_help(FILE *stream)
+{
+    fputs("Usage: mprof [options] [--] program [arguments]\n\n"
+          "Runs a program and records its MPI calls, CUDA work and NVTX ranges, one file a rank.\n"
+          "mprof-merge joins the files and reports on them.\n",
+          stream);
+    mprof_options_print(options, stream);
+    fputs("\nExamples:\n"
+          "  mpirun -np 4 mprof ./app && mprof-merge profile.*.h5\n"
+          "  srun mprof -o 'run-%q{SLURM_JOB_ID}/profile.%r.h5' --ranks 0-7 ./app\n"
+          "  mprof --nvtx-include attention python train.py\n"
+          "  mprof --print-gpu-trace --csv --log-file trace.csv ./app\n\n"
+          "The exit status is the program's; 125 if mprof itself fails, 126 if the program\n"
+          "cannot be run, 127 if it is not found.\n",
+          stream);
+}
+
+static bool takes_next_word(const char *word)
+{
+    for (const struct mprof_option *option = options; option->parse || option->help; option++)
+        if (word[1] == '-' ? option->name && strcmp(option->name, word + 2) == 0
+                           : option->letter == word[1] && !word[2])
+            return option->argument;
+    return false;
+}
+
+/* Settles what the table cannot: -s means one thing to nvprof and another to ncu, and an option
+ * of theirs that is not supported gets advice. */
+static bool translate(int argc, char **argv, struct mprof_error *error)
+{
+    static char launch_skip[] = "--launch-skip";
+    for (int i = 1; i < argc && argv[i][0] == '-' && argv[i][1] && strcmp(argv[i], "--") != 0;
+         i += 1 + takes_next_word(argv[i])) {
+        const char *next = i + 1 < argc ? argv[i + 1] : "";
+        if (strcmp(argv[i], "-s") == 0 && *next && !next[strspn(next, "0123456789")])
+            argv[i] = launch_skip;
+        const char *advice = mprof_unsupported_advice(argv[i]);
+        if (advice)
+            return MPROF_FAIL(error, "%.*s is not supported: %s", (int)strcspn(argv[i], "="),
+                              argv[i], advice);
+    }
+    return true;
+}
+
+bool mprof_config_parse(int argc, char **argv, struct mprof_config *config,
+                        struct mprof_error *error)
+{
+    *config = (struct mprof_config){.output = "profile.%r.h5"};
+    config->settings.trace = MPROF_TRACE_MPI | MPROF_TRACE_CUDA | MPROF_TRACE_NVTX;
+    mprof_parse_clock("auto", &config->settings.clock, error);
+    const char *abi = getenv("MPROF_MPI");
+    if (abi && *abi && !mprof_parse_mpi_abi(abi, config->settings.mpi_abi, error))
+        return MPROF_FAIL(error, "MPROF_MPI: %s", error->message);
+
+    int first;
+    if (!translate(argc, argv, error) ||
+        !mprof_options_parse(options, argc, argv, MPROF_OPERANDS_LAST, config, &first, error))
+        return false;
+    config->command = argv + first;
+    if (config->help || config->version || config->check)
+        return true;
+    if (config->import && config->command[0])
+        return MPROF_FAIL(error, "-i prints from one file and runs no program, but '%s' follows",
+                          config->command[0]);
+    return config->import || config->command[0] ||
+           MPROF_FAIL(error, "no program to run; see mprof --help");
+}
+
+static void describe_text(FILE *stream, const char *option, const char *lines)
+{
+    while (lines && *lines) {
+        int length = (int)strcspn(lines, "\n");
+        fprintf(stream, " --%s %.*s", option, length, lines);
+        lines += length + (lines[length] == '\n');
+    }
+}
+
+static void describe_number(FILE *stream, const char *option, uint64_t value, const char *unit)
+{
+    if (value)
+        fprintf(stream, " --%s %" PRIu64 "%s", option, value, unit);
+}
+
+char *mprof_config_describe(const struct mprof_config *config)
+{
+    const struct mprof_settings *settings = &config->settings;
+    char *text;
+    size_t bytes;
+    FILE *stream = mprof_must(open_memstream(&text, &bytes));
+    fprintf(stream, "--clock %s --trace", settings->clock == MPROF_CLOCK_TSC ? "tsc" : "monotonic");
+    for (unsigned bit = 0, listed = 0; bit < MPROF_COUNT(mprof_trace_names); bit++)
+        if (settings->trace & 1U << bit)
+            fprintf(stream, "%c%s", listed++ ? ',' : ' ', mprof_trace_names[bit]);
+    describe_text(stream, "output", config->output);
+    describe_number(stream, "max-size", config->max_bytes, "");
+    describe_text(stream, "journal-dir", config->journal_folder);
+    describe_text(stream, "ranks", config->ranks);
+    describe_text(stream, "devices", settings->devices);
+    describe_text(stream, "kernel-name", settings->kernel_name);
+    describe_number(stream, "launch-skip", settings->launch_skip, "");
+    describe_number(stream, "launch-count", settings->launch_count, "");
+    describe_text(stream, "nvtx-include", settings->nvtx_include);
+    describe_text(stream, "nvtx-exclude", settings->nvtx_exclude);
+    describe_text(stream, "profile-from-start", settings->wait_for_profiler_start ? "off" : "");
+    describe_number(stream, "delay", (uint64_t)settings->delay_ns, "ns");
+    describe_number(stream, "duration", (uint64_t)settings->duration_ns, "ns");
+    describe_text(stream, "metrics", settings->metrics);
+    describe_text(stream, "target-processes", config->application_only ? "application-only" : "");
+    describe_text(stream, "mpi", settings->mpi_abi);
+    fputs(settings->no_clock_exchange ? " --no-clock-exchange" : "", stream);
+    fclose(stream);
+    return text;
+}
+
+void mprof_config_warn_of_unknown_variables(void)
+{
+    static const char *const known[] = {"MPROF_MPI=", MPROF_SOCKET_VARIABLE "="};
+    for (char **entry = environ; *entry; entry++) {
+        bool fine = strncmp(*entry, "MPROF_", strlen("MPROF_")) != 0;
+        for (size_t i = 0; i < MPROF_COUNT(known); i++)
+            fine |= strncmp(*entry, known[i], strlen(known[i])) == 0;
+        if (!fine)
+            mprof_say("the variable %.*s means nothing to mprof; see mprof --help",
+                      (int)strcspn(*entry, "="), *entry);
+    }
+}

@@ -1,0 +1,117 @@
+#include "launch/supervisor/printout.h"
+
+#include "launch/output_name.h"
+#include "launch/supervisor/roster.h"
+#include "launch/supervisor/say.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool names_a_report(const struct mprof_config *config)
+{
+    return memchr(config->print, true, sizeof(config->print));
+}
+
+bool mprof_printout_requested(const struct mprof_config *config)
+{
+    return names_a_report(config) || config->csv || config->log_file || config->import;
+}
+
+static int open_log(const char *path, bool overwrite, struct mprof_error *error)
+{
+    char backup[PATH_MAX];
+    if (!mprof_path_prepare(path, error) ||
+        (!overwrite && access(path, F_OK) == 0 && !mprof_path_back_up(path, backup, error)))
+        return -1;
+    int log = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (log < 0)
+        mprof_error_set(error, errno, "cannot create '%s'", path);
+    return log;
+}
+
+static bool is_same_file(const struct stat *file, const char *path)
+{
+    struct stat other;
+    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
+           other.st_ino == file->st_ino;
+}
+
+int mprof_printout_open(const struct mprof_config *config,
+                        const struct mprof_launcher_info *launcher, pid_t pid,
+                        struct mprof_error *error)
+{
+    const char *name = config->log_file;
+    struct stat status;
+    char prepared[PATH_MAX], path[PATH_MAX];
+    if (!name || strcmp(name, "%2") == 0 || strcmp(name, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    if (strcmp(name, "%1") == 0 || strcmp(name, "/dev/stdout") == 0)
+        return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    bool exists = stat(name, &status) == 0;
+    if (exists && (is_same_file(&status, config->import))) {
+        mprof_error_set(error, 0, "--log-file would replace the profile '%s'", name);
+        return -1;
+    }
+    if (exists && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode))) {
+        int device = open(name, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+        if (device < 0)
+            mprof_error_set(error, errno, "cannot open '%s'", name);
+        return device;
+    }
+    if (!mprof_rank_pattern(name, launcher, pid, environ, prepared, error) ||
+        !mprof_name_expand(prepared, launcher->rank, path, error))
+        return -1;
+    return open_log(path, config->overwrite, error);
+}
+
+/* `report` is NULL for the summary. */
+static bool run_merge(char *merge, const struct mprof_config *config, const char *report,
+                      char *const *profiles, size_t count, int output)
+{
+    MPROF_ARRAY(const char *) words = {0};
+    const char *const options[][2] = {
+        {"--report", report},
+        {"--format", config->csv ? "csv" : NULL},
+        {"--devices",
+         config->import && *config->settings.devices ? config->settings.devices : NULL},
+        {"--ranks", config->ranks},
+    };
+    *MPROF_PUSH(&words) = merge;
+    *MPROF_PUSH(&words) = "--no-output";
+    for (size_t i = 0; i < MPROF_COUNT(options); i++)
+        for (size_t part = 0; part < 2 && options[i][1]; part++)
+            *MPROF_PUSH(&words) = options[i][part];
+    *MPROF_PUSH(&words) = "--";
+    for (size_t i = 0; i <= count; i++)
+        *MPROF_PUSH(&words) = i < count ? profiles[i] : NULL;
+    int status = mprof_part_run((char *const *)words.items, output);
+    free(words.items);
+    return status == 0;
+}
+
+bool mprof_printout_print(const struct mprof_config *config, char *const *profiles, size_t count,
+                          int output)
+{
+    static const char *const reports[MPROF_PRINTOUTS] = {
+        [MPROF_PRINT_SUMMARY] = "nvprof-summary",
+        [MPROF_PRINT_GPU_SUMMARY] = "nvprof-gpu-summary",
+        [MPROF_PRINT_API_SUMMARY] = "nvprof-api-summary",
+        [MPROF_PRINT_GPU_TRACE] = "nvprof-gpu-trace",
+        [MPROF_PRINT_API_TRACE] = "nvprof-api-trace",
+    };
+    char *merge = mprof_public_part("mprof-merge");
+    if (!merge) {
+        mprof_say("cannot print a report: mprof-merge is not installed beside mprof");
+        return false;
+    }
+    /* Whoever uses one of nvprof's options expects nvprof's columns. */
+    const char *usual = mprof_printout_requested(config) ? reports[MPROF_PRINT_SUMMARY] : NULL;
+    bool ok = names_a_report(config) || run_merge(merge, config, usual, profiles, count, output);
+    for (size_t i = 0; i < MPROF_PRINTOUTS && ok; i++)
+        ok = !config->print[i] || run_merge(merge, config, reports[i], profiles, count, output);
+    free(merge);
+    return ok;
+}

@@ -1,0 +1,194 @@
+#include "launch/supervisor/server.h"
+
+#include "common/clock.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* In place of a hello's protocol. */
+#define TAKE_OVER UINT32_C(0xffffffff)
+
+enum {
+    TAKE_OVER_TIMEOUT_S = 10,
+    SPARE_DESCRIPTORS = MPROF_SERVER_CALLERS + 32,
+};
+
+static socklen_t abstract_address(const char *name, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1, "%s", name);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address->sun_path + 1));
+}
+
+/* An abstract socket has no permissions: any user of the node can reach it. */
+static bool is_our_user(int socket, pid_t *pid)
+{
+    struct ucred peer;
+    socklen_t bytes = sizeof(peer);
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) != 0)
+        return false;
+    *pid = peer.pid;
+    return peer.uid == geteuid();
+}
+
+static bool create_session(struct mprof_server *server, const struct mprof_settings *settings,
+                           struct mprof_error *error)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    bool system_v = limit.rlim_cur < sizeof(struct mprof_served_segment);
+    if (!mprof_region_create(&server->session, sizeof(struct mprof_session), system_v, error))
+        return false;
+    ((struct mprof_session *)server->session.memory)->settings = *settings;
+    return true;
+}
+
+bool mprof_server_open(struct mprof_server *server, const struct mprof_settings *settings,
+                       struct mprof_error *error)
+{
+    uint64_t random;
+    if (getrandom(&random, sizeof(random), GRND_NONBLOCK) != sizeof(random))
+        random = (uint64_t)mprof_clock_ns(CLOCK_REALTIME);
+    snprintf(server->name, sizeof(server->name), "mprof-%d-%016" PRIx64, getpid(), random);
+    struct sockaddr_un address;
+    socklen_t length = abstract_address(server->name, &address);
+    server->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (server->listener < 0 || bind(server->listener, (struct sockaddr *)&address, length) != 0 ||
+        listen(server->listener, SOMAXCONN) != 0)
+        return MPROF_FAIL_ERRNO(error, "cannot create a socket for the application");
+    return create_session(server, settings, error);
+}
+
+static bool create_segment(struct mprof_server *server, struct mprof_region *segment,
+                           struct mprof_error *error)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    /* The writer has the same limit, and a journal for each file. */
+    if (server->roster->link->segments + server->roster->files.count + SPARE_DESCRIPTORS >=
+        limit.rlim_cur)
+        return MPROF_FAIL(error, "too many at once for the limit on open files (ulimit -n)");
+    return mprof_region_create(segment, sizeof(struct mprof_served_segment),
+                               server->session.shm >= 0, error);
+}
+
+/* The writer is told first, so that it has the segment even if we are killed next. */
+static void welcome(struct mprof_server *server, const struct mprof_caller *caller,
+                    const struct mprof_hello *hello)
+{
+    struct mprof_writer_link *link = server->roster->link;
+    struct mprof_welcome welcome = {
+        .protocol = MPROF_PROTOCOL, .session_shm = -1, .segment_shm = -1};
+    struct mprof_message_header header = {
+        .file = mprof_roster_place(server->roster, caller->pid, &hello->launcher, &welcome.rank)};
+    struct mprof_region segment = {0};
+    struct mprof_error error;
+    int descriptors[2] = {-1, -1}, lent = -1;
+    if (header.file && !link->gone && create_segment(server, &segment, &error)) {
+        lent = segment.shm < 0 ? mprof_region_lend(&segment) : -1;
+        struct mprof_arrival arrival = {caller->pid, segment.shm, lent >= 0};
+        header.kind = MPROF_MESSAGE_ATTACH;
+        header.process = ++server->processes;
+        header.bytes = sizeof(arrival);
+        mprof_writer_tell(link, header, &arrival, &segment);
+        welcome.recorded = true;
+        welcome.session_shm = server->session.shm;
+        welcome.segment_shm = segment.shm;
+        descriptors[0] = server->session.descriptor;
+        descriptors[1] = lent >= 0 ? lent : segment.descriptor;
+    } else if (header.file && !link->gone) {
+        header.kind = MPROF_MESSAGE_UNSERVED;
+        header.bytes = (uint32_t)strlen(error.message);
+        mprof_writer_tell(link, header, error.message, NULL);
+    }
+    mprof_packet_send(caller->socket, &welcome, sizeof(welcome), NULL, 0, descriptors);
+    if (lent >= 0)
+        close(lent);
+}
+
+/* True once the caller has been dealt with. */
+static bool serve(struct mprof_server *server, struct mprof_caller *caller)
+{
+    if (!caller->is_inner_mprof) {
+        struct mprof_hello hello;
+        ssize_t bytes = recv(caller->socket, &hello, sizeof(hello), 0);
+        if (bytes != sizeof(hello))
+            return bytes >= 0 || errno != EAGAIN;
+        hello.launcher.name[sizeof(hello.launcher.name) - 1] = '\0';
+        hello.launcher.job_id[sizeof(hello.launcher.job_id) - 1] = '\0';
+        if (hello.protocol == MPROF_PROTOCOL && hello.launcher.rank >= 0)
+            welcome(server, caller, &hello);
+        if (hello.protocol != TAKE_OVER)
+            return true;
+        caller->is_inner_mprof = true;
+        mprof_roster_yield(server->roster);
+    }
+    return server->roster->link->withdrawals == 0;
+}
+
+size_t mprof_server_interests(const struct mprof_server *server, struct pollfd *interests)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < server->caller_count; i++)
+        if (!server->callers[i].is_inner_mprof)
+            interests[count++] = (struct pollfd){.fd = server->callers[i].socket, .events = POLLIN};
+    if (server->caller_count < MPROF_SERVER_CALLERS)
+        interests[count++] = (struct pollfd){.fd = server->listener, .events = POLLIN};
+    return count;
+}
+
+void mprof_server_attend(struct mprof_server *server)
+{
+    while (server->caller_count < MPROF_SERVER_CALLERS) {
+        struct mprof_caller caller = {
+            .socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+        if (caller.socket < 0)
+            break;
+        if (!is_our_user(caller.socket, &caller.pid)) {
+            close(caller.socket);
+            break; /* so that a stranger cannot keep us from other work */
+        }
+        server->callers[server->caller_count++] = caller;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < server->caller_count; i++) {
+        if (serve(server, &server->callers[i]))
+            close(server->callers[i].socket);
+        else
+            server->callers[kept++] = server->callers[i];
+    }
+    server->caller_count = kept;
+}
+
+void mprof_server_close(struct mprof_server *server)
+{
+    while (server->caller_count > 0)
+        close(server->callers[--server->caller_count].socket);
+    close(server->listener);
+    server->listener = -1;
+}
+
+void mprof_server_take_over(void)
+{
+    const char *name = getenv(MPROF_SOCKET_VARIABLE);
+    int outer = name ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0) : -1;
+    if (outer < 0)
+        return;
+    struct timeval timeout = {.tv_sec = TAKE_OVER_TIMEOUT_S};
+    setsockopt(outer, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+    setsockopt(outer, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+    struct sockaddr_un address;
+    socklen_t length = abstract_address(name, &address);
+    struct mprof_hello hello = {.protocol = TAKE_OVER};
+    pid_t pid;
+    if (connect(outer, (struct sockaddr *)&address, length) == 0 && is_our_user(outer, &pid) &&
+        send(outer, &hello, sizeof(hello), MSG_NOSIGNAL) > 0)
+        recv(outer, &hello, sizeof(hello), 0);
+    close(outer);
+}

@@ -1,0 +1,37 @@
+/* The server's side of the greeting in common/shared_memory.h. */
+#ifndef MPROF_LAUNCH_SUPERVISOR_SERVER_H
+#define MPROF_LAUNCH_SUPERVISOR_SERVER_H
+
+#include "launch/supervisor/roster.h"
+
+#define MPROF_SERVER_CALLERS 16
+
+struct mprof_caller {
+    int socket;
+    pid_t pid;
+    bool is_inner_mprof; /* waits until our file is out of its way */
+};
+
+struct mprof_server {
+    int listener;
+    char name[64];
+    struct mprof_region session; /* the writer's link owns it */
+    struct mprof_roster *roster;
+    struct mprof_caller callers[MPROF_SERVER_CALLERS];
+    size_t caller_count;
+    uint32_t processes;
+};
+
+/* Creates the socket and the session. */
+bool mprof_server_open(struct mprof_server *server, const struct mprof_settings *settings,
+                       struct mprof_error *error);
+
+/* Fills in what to wait for, at most MPROF_SERVER_CALLERS entries, and gives their number. */
+size_t mprof_server_interests(const struct mprof_server *server, struct pollfd *interests);
+void mprof_server_attend(struct mprof_server *server);
+void mprof_server_close(struct mprof_server *server);
+
+/* Tells an `mprof` further out, if there is one, that this one takes over. */
+void mprof_server_take_over(void);
+
+#endif

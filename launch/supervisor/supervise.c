@@ -1,0 +1,193 @@
+#include "launch/supervisor/supervise.h"
+
+#include "common/clock.h"
+#include "launch/output_name.h"
+#include "launch/supervisor/ancestry.h"
+#include "launch/supervisor/application.h"
+#include "launch/supervisor/printout.h"
+#include "launch/supervisor/provenance.h"
+#include "launch/supervisor/say.h"
+#include "launch/supervisor/server.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* How long the writer is waited for, once someone has asked us to end. */
+#define PATIENCE_NS INT64_C(10000000000)
+
+struct run {
+    struct mprof_config *config;
+    char *program;
+    struct mprof_signals signals;
+    struct mprof_application application;
+    struct mprof_writer_link link;
+    struct mprof_roster roster;
+    struct mprof_server server;
+    int printout;
+};
+
+static bool tell_setup(struct run *run, struct mprof_error *error)
+{
+    const struct mprof_config *config = run->config;
+    struct mprof_setup setup = {.max_bytes = config->max_bytes,
+                                .start_ticks = mprof_clock_read(config->settings.clock),
+                                .start_wall = mprof_clock_ns(CLOCK_REALTIME),
+                                .session_shm = run->server.session.shm,
+                                .overwrite = config->overwrite};
+    if (config->journal_folder &&
+        (!mprof_folder_prepare(config->journal_folder, error) ||
+         !(realpath(config->journal_folder, setup.journal_folder) ||
+           MPROF_FAIL_ERRNO(error, "cannot use the folder '%s'", config->journal_folder))))
+        return false;
+    struct mprof_message_header header = {.kind = MPROF_MESSAGE_SETUP, .bytes = sizeof(setup)};
+    run->link.session = run->server.session.memory;
+    mprof_writer_tell(&run->link, header, &setup, &run->server.session);
+    mprof_provenance_tell(&run->link, config, run->program);
+    return true;
+}
+
+static bool has_writer(struct mprof_error *error)
+{
+    char *path = mprof_private_part(MPROF_WRITER_PROGRAM);
+    bool found = path;
+    free(path);
+    return found ||
+           MPROF_FAIL(error, "the installation lacks " MPROF_PRIVATE_DIR "/" MPROF_WRITER_PROGRAM);
+}
+
+/* All that can fail before the application runs. */
+static bool prepare(struct run *run, struct mprof_error *error)
+{
+    struct mprof_launcher_info launcher;
+    mprof_launcher_detect(&launcher);
+    run->roster = (struct mprof_roster){.config = run->config,
+                                        .link = &run->link,
+                                        .kind = mprof_program_kind(run->config->command),
+                                        .own = mprof_identity_of(getpid(), &launcher)};
+    run->server.roster = &run->roster;
+    if (!has_writer(error) || !mprof_signals_open(&run->signals, error) ||
+        !mprof_server_open(&run->server, &run->config->settings, error) ||
+        !tell_setup(run, error) ||
+        !mprof_application_prepare(&run->application, run->program, run->config, run->server.name,
+                                   &run->signals, error))
+        return false;
+
+    /* Only now, since the application must inherit the limit as it was. */
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+
+    run->roster.application = run->application.pid;
+    if (mprof_signals_watch(&run->signals, run->application.pid, error) &&
+        (run->printout =
+             mprof_printout_open(run->config, &launcher, run->application.pid, error)) >= 0 &&
+        mprof_roster_begin(&run->roster, error))
+        return true;
+    mprof_application_cancel(&run->application);
+    return false;
+}
+
+/* A pipe must end when the application closes it. Other descriptors are kept: Hydra kills the
+ * whole job as soon as the last PMI_FD of a failed rank is closed, and its status would be lost. */
+static void let_go_of_input_and_output(void)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0)
+        return;
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    close(null);
+}
+
+static void attend(struct run *run, int timeout_ms)
+{
+    struct pollfd interests[2 + MPROF_SERVER_CALLERS] = {
+        {.fd = run->signals.descriptor, .events = POLLIN}, mprof_writer_interest(&run->link)};
+    poll(interests, 2 + mprof_server_interests(&run->server, interests + 2), timeout_ms);
+    mprof_signals_handle(&run->signals);
+    mprof_writer_attend(&run->link);
+    mprof_server_attend(&run->server);
+}
+
+static void wait_for_profiles(struct run *run)
+{
+    mprof_server_close(&run->server);
+    mprof_writer_end(&run->link, run->signals.wait_status);
+    for (int64_t asked = 0; !run->link.gone; attend(run, 100)) {
+        int64_t now = mprof_clock_ns(CLOCK_MONOTONIC);
+        asked = run->signals.interrupted && !asked ? now : asked;
+        if (asked && now - asked > PATIENCE_NS) {
+            mprof_say("the writer, process %d, finishes the profile alone", run->link.writer.pid);
+            break;
+        }
+    }
+}
+
+/* Ranks on other nodes cannot reach us. */
+static void advise_on_launcher(const struct run *run, const char *what)
+{
+    char *command = mprof_command_text(run->config->command, "mprof");
+    mprof_say("%s; put mprof after the launcher: %s", what, command);
+    free(command);
+}
+
+static void report(const struct run *run)
+{
+    const struct mprof_roster *roster = &run->roster;
+    const struct mprof_config *config = run->config;
+    bool silent = mprof_roster_files_used(roster) == 0;
+    if (silent && roster->kind == MPROF_PROGRAM_MPI_LAUNCHER && !roster->taken_over)
+        advise_on_launcher(run, "no rank was recorded");
+    if (!run->link.profiles.count)
+        return;
+    bool usual = !roster->own.launcher.name[0] && !config->quiet;
+    if (mprof_printout_requested(config) || (usual && !silent))
+        mprof_printout_print(config, run->link.profiles.items, run->link.profiles.count,
+                             run->printout);
+    else if (usual && run->signals.wait_status == 0)
+        mprof_say("the program made no MPI, CUDA or NVTX call that mprof can see; see "
+                  "mprof --check %s",
+                  config->command[0]);
+}
+
+/* Gives 0, or the exit status for the error. */
+static int run_application(struct run *run, struct mprof_error *error)
+{
+    if (!prepare(run, error))
+        return MPROF_EXIT_FAILURE;
+    if (run->roster.kind == MPROF_PROGRAM_MPI_LAUNCHER)
+        advise_on_launcher(run, "only ranks on this node are recorded this way");
+    int status = mprof_application_release(&run->application, run->config->command[0], error);
+    if (status) {
+        mprof_roster_yield(&run->roster);
+        run->signals.ended = true;
+    }
+    let_go_of_input_and_output();
+    while (!run->signals.ended)
+        attend(run, -1);
+    wait_for_profiles(run);
+    if (!status)
+        report(run);
+    return status;
+}
+
+int mprof_supervise(struct mprof_config *config)
+{
+    struct run run = {.config = config};
+    struct mprof_error error;
+    config->settings.start_monotonic = mprof_clock_ns(CLOCK_MONOTONIC_RAW);
+    int status = mprof_program_find(config->command[0], &run.program, &error);
+    if (!status)
+        status = run_application(&run, &error);
+    if (status)
+        mprof_say("%s", error.message);
+    mprof_signals_close(&run.signals);
+    mprof_writer_link_free(&run.link);
+    free(run.roster.files.items);
+    free(run.program);
+    return status ? status : mprof_signals_end_alike(run.signals.wait_status);
+}

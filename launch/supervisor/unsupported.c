@@ -1,0 +1,61 @@
+#include "launch/supervisor/unsupported.h"
+
+#include "common/memory.h"
+
+#include <string.h>
+
+static const struct {
+    const char *options; /* each followed by a blank */
+    const char *advice;
+} table[] = {
+    {"--events -e --analysis-metrics --aggregate-mode --event-collection-mode --set --section ",
+     "use --metrics sol, or --metrics with Nsight Compute's metric names"},
+    {"--query-events --query-metrics ",
+     "`ncu --query-metrics` lists the names that --metrics takes"},
+    {"--source-level-analysis --pc-sampling-period ",
+     "use Nsight Compute (ncu) to look inside a kernel; --metrics sol says what bounds it"},
+    {"--replay-mode --skip-kernel-replay-save-restore --clock-control --cache-control ",
+     "leave it out; --metrics replays single kernels and leaves the GPU's clocks alone"},
+    {"--kernels --kernel-id --kernel-regex ",
+     "use -k NAME or -k regex:EXPR, with --launch-skip N and -c N"},
+    {"--timeout -t ", "use --duration TIME, or --trace LIST to choose what is recorded"},
+    {"--profile-all-processes ",
+     "start the topmost process under mprof; all its descendants are recorded"},
+    {"--annotate-mpi ", "leave it out; MPI calls are recorded by default"},
+    {"--concurrent-kernels ", "leave it out; kernels always run concurrently"},
+    {"--unified-memory-profiling --track-memory-allocations ",
+     "leave it out; allocations and managed-memory copies are recorded by default"},
+    {"--system-profiling ",
+     "leave it out; clocks, power and temperature are recorded where NVML is present"},
+    {"--profile-api-trace --cpu-thread-tracing ",
+     "leave it out; CUDA calls are recorded with their threads, and --trace LIST selects"},
+    {"--device-buffer-size --device-cdp-buffer-size --profiling-semaphore-pool-size "
+     "--continuous-sampling-interval ",
+     "leave it out; --max-size SIZE limits the profile"},
+    {"--dependency-analysis --print-dependency-analysis-trace ",
+     "use mprof-merge --report critical-path"},
+    {"--print-summary-per-gpu ", "use mprof-merge --report kernels, which has a row for each GPU"},
+    {"--normalized-time-unit -u ", "mprof-merge --format csv gives every time in nanoseconds"},
+    {"--demangling ", "leave it out; names are demangled, and mangled in a rank's own file"},
+    {"--context-name --process-name ",
+     "leave it out; processes are named by rank, and NVTX can name threads and streams"},
+    {"--cpu-profiling --cpu-profiling-frequency --cpu-profiling-max-depth --cpu-profiling-mode "
+     "--cpu-profiling-percentage-threshold --cpu-profiling-scope --cpu-profiling-show-ccff "
+     "--cpu-profiling-show-library --cpu-profiling-thread-mode --cpu-profiling-unwind-stack "
+     "--cpu-profiling-explain-ccff ",
+     "mark host code with NVTX ranges, or sample it with perf"},
+    {"--openacc-profiling --openmp-profiling --print-openacc-summary --print-openacc-trace "
+     "--print-openacc-constructs --openacc-summary-mode --print-openmp-summary ",
+     "use --print-summary; the kernels and copies of OpenACC and OpenMP are recorded as CUDA's"},
+    {"--print-nvlink-topology --print-pci-topology ", "use nvidia-smi topo -m"},
+};
+
+const char *mprof_unsupported_advice(const char *word)
+{
+    size_t length = strcspn(word, "=");
+    for (size_t i = 0; i < MPROF_COUNT(table); i++)
+        for (const char *name = table[i].options; *name; name += strcspn(name, " ") + 1)
+            if (strcspn(name, " ") == length && strncmp(name, word, length) == 0)
+                return table[i].advice;
+    return NULL;
+}

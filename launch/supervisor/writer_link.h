@@ -1,0 +1,44 @@
+/* Starts the writer, tells it what happens, and replaces it if it dies. Never waits for it. */
+#ifndef MPROF_LAUNCH_SUPERVISOR_WRITER_LINK_H
+#define MPROF_LAUNCH_SUPERVISOR_WRITER_LINK_H
+
+#include "common/memory.h"
+#include "launch/channel.h"
+#include "launch/region.h"
+#include "launch/supervisor/parts.h"
+
+#include <poll.h>
+
+#define MPROF_WRITER_PROGRAM "mprof-writer"
+
+struct mprof_told {
+    struct mprof_message_header header;
+    void *body;
+    struct mprof_region region; /* sent along, if it is mapped */
+    bool obsolete;
+};
+
+struct mprof_writer_link {
+    struct mprof_helper writer;
+    struct mprof_session *session;
+    MPROF_ARRAY(struct mprof_told) told;
+    size_t sent, segments;
+    unsigned deaths, withdrawals;
+    bool ending, gone;
+    MPROF_ARRAY(char *) profiles; /* the finished ones */
+};
+
+/* Copies the body, and takes over the region, which may be NULL. */
+void mprof_writer_tell(struct mprof_writer_link *link, struct mprof_message_header header,
+                       const void *body, const struct mprof_region *region);
+
+/* Asks it to finish. `gone` is set once it has. */
+void mprof_writer_end(struct mprof_writer_link *link, int wait_status);
+
+/* What to wait for, and the work to do then. */
+struct pollfd mprof_writer_interest(const struct mprof_writer_link *link);
+void mprof_writer_attend(struct mprof_writer_link *link);
+
+void mprof_writer_link_free(struct mprof_writer_link *link);
+
+#endif

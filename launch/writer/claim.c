@@ -1,0 +1,223 @@
+#include "launch/writer/claim.h"
+
+#include "common/map.h"
+#include "common/memory.h"
+#include "launch/output_name.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    MOST_NAMES = 100000,
+    UNSEEN_JOURNAL_LIFETIME_S = 30,
+};
+
+enum outcome {
+    TAKEN,
+    HELD,
+    FAILED,
+};
+
+static bool exists(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+static bool name_journal(const char *path, const char *folder, char journal[PATH_MAX],
+                         struct mprof_error *error)
+{
+    char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+    char *absolute = mprof_format("%s%s%s", here ? here : "", here ? "/" : "", path);
+    /* Profiles in different folders may share their name and the scratch folder. */
+    int length =
+        *folder ? snprintf(journal, PATH_MAX, "%s/%s.%08" PRIx32 ".journal", folder,
+                           basename(absolute), (uint32_t)mprof_hash(absolute, strlen(absolute), 0))
+                : snprintf(journal, PATH_MAX, "%s.journal", absolute);
+    free(absolute);
+    free(here);
+    return length < PATH_MAX || MPROF_FAIL(error, "the journal's name is too long");
+}
+
+/* The journal that a placeholder points to, which the caller frees; NULL for any other file. */
+static char *journal_behind(const char *path)
+{
+    struct mprof_reader *reader;
+    struct mprof_error ignored;
+    if (!exists(path) || mprof_reader_open(path, &reader, &ignored) != MPROF_OPENED)
+        return NULL;
+    char *journal =
+        mprof_reader_journal(reader) ? mprof_copy_text(mprof_reader_journal(reader)) : NULL;
+    mprof_reader_close(reader);
+    return journal;
+}
+
+static bool is_running(const char *path, const char *journal)
+{
+    struct stat status;
+    if (exists(journal))
+        return mprof_journal_is_live(journal);
+    bool on_scratch = strcmp(basename(journal) + strnlen(basename(journal), strlen(basename(path))),
+                             ".journal") != 0;
+    return on_scratch && stat(path, &status) == 0 &&
+           time(NULL) - status.st_mtime < UNSEEN_JOURNAL_LIFETIME_S;
+}
+
+static bool is_journal(const char *path)
+{
+    struct mprof_reader *reader;
+    struct mprof_error ignored;
+    enum mprof_open_status status = mprof_reader_open(path, &reader, &ignored);
+    if (status == MPROF_OPENED)
+        mprof_reader_close(reader);
+    return status == MPROF_OPEN_JOURNAL;
+}
+
+/* Finishes the profile of an interrupted run, so that one file holds it. `path` is its
+ * placeholder, or NULL if it has none. */
+static bool clear_journal(const char *journal, const char *path, bool overwrite,
+                          struct mprof_error *error)
+{
+    char backup[PATH_MAX];
+    struct stat status;
+    bool damaged = false;
+    if (lstat(journal, &status) != 0)
+        return true;
+    bool worthless = status.st_size == 0 || (overwrite && is_journal(journal));
+    if (worthless || (path && mprof_journal_convert(journal, path, &damaged, error) && !damaged))
+        return unlink(journal) == 0 || MPROF_FAIL_ERRNO(error, "cannot remove '%s'", journal);
+    return mprof_path_back_up(journal, backup, error);
+}
+
+static enum outcome clear_earlier_journals(const struct mprof_claim *claim, bool overwrite,
+                                           struct mprof_error *error)
+{
+    if (exists(claim->journal) && mprof_journal_is_live(claim->journal))
+        return HELD;
+    char *earlier = journal_behind(claim->path);
+    enum outcome outcome = TAKEN;
+    if (earlier && is_running(claim->path, earlier))
+        outcome = HELD;
+    else if (earlier && !clear_journal(earlier, claim->path, overwrite, error))
+        outcome = FAILED;
+    free(earlier);
+    return outcome;
+}
+
+static enum outcome create_journal(const struct mprof_claim *claim, bool overwrite,
+                                   struct mprof_journal **journal, struct mprof_error *error)
+{
+    enum outcome outcome = clear_earlier_journals(claim, overwrite, error);
+    if (outcome != TAKEN)
+        return outcome;
+    *journal = mprof_journal_create(claim->journal, error);
+    if (*journal || error->system_error != EEXIST)
+        return *journal ? TAKEN : FAILED;
+    /* One that has just been created may not look alive yet. */
+    usleep(50 * 1000);
+    if (mprof_journal_is_live(claim->journal))
+        return HELD;
+    if (!clear_journal(claim->journal, NULL, overwrite, error))
+        return FAILED;
+    *journal = mprof_journal_create(claim->journal, error);
+    return *journal ? TAKEN : error->system_error == EEXIST ? HELD : FAILED;
+}
+
+static bool clear_path(const char *path, bool overwrite, char backup[PATH_MAX],
+                       struct mprof_error *error)
+{
+    if (!exists(path))
+        return true;
+    if (!overwrite)
+        return mprof_path_back_up(path, backup, error);
+    return unlink(path) == 0 || MPROF_FAIL_ERRNO(error, "cannot overwrite '%s'", path);
+}
+
+static enum outcome take(struct mprof_claim *claim, const struct mprof_setup *setup,
+                         struct mprof_placeholder *placeholder, struct mprof_journal **journal,
+                         struct mprof_error *error)
+{
+    if (!name_journal(claim->path, setup->journal_folder, claim->journal, error))
+        return FAILED;
+    enum outcome outcome = create_journal(claim, setup->overwrite, journal, error);
+    if (outcome != TAKEN)
+        return outcome;
+    placeholder->journal_path = claim->journal;
+    if (clear_path(claim->path, setup->overwrite, claim->backup, error) &&
+        mprof_placeholder_create(claim->path, placeholder, error))
+        return TAKEN;
+    unlink(claim->journal);
+    mprof_journal_close(*journal);
+    if (error->system_error == EEXIST)
+        return HELD;
+    if (claim->backup[0])
+        rename(claim->backup, claim->path);
+    return FAILED;
+}
+
+struct mprof_journal *mprof_claim_take(const char *wanted, const struct mprof_setup *setup,
+                                       struct mprof_placeholder *placeholder,
+                                       struct mprof_claim *claim, struct mprof_error *error)
+{
+    for (int number = 1; number < MOST_NAMES; number++) {
+        char suffix[16];
+        struct mprof_journal *journal = NULL;
+        memset(claim, 0, sizeof(*claim));
+        snprintf(claim->path, sizeof(claim->path), "%s", wanted);
+        snprintf(suffix, sizeof(suffix), "-%d", number);
+        if (number > 1 && !mprof_name_insert(claim->path, suffix, error))
+            return NULL;
+        enum outcome outcome = take(claim, setup, placeholder, &journal, error);
+        if (outcome != HELD)
+            return outcome == TAKEN ? journal : NULL;
+    }
+    mprof_error_set(error, 0, "other runs hold '%s' and all names like it", wanted);
+    return NULL;
+}
+
+void mprof_claim_withdraw(const struct mprof_claim *claim)
+{
+    if (!claim->backup[0] || rename(claim->backup, claim->path) != 0)
+        unlink(claim->path);
+    unlink(claim->journal);
+}
+
+void mprof_claim_refresh(const struct mprof_claim *claim)
+{
+    utimensat(AT_FDCWD, claim->path, NULL, 0);
+}
+
+static bool is_from_before(const char *path, int64_t wall_ns)
+{
+    struct stat status;
+    char *journal = journal_behind(path);
+    bool finished = !journal;
+    free(journal);
+    return finished && lstat(path, &status) == 0 &&
+           status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec < wall_ns;
+}
+
+bool mprof_claim_move(struct mprof_claim *claim, const char *wanted,
+                      const struct mprof_setup *setup)
+{
+    char backup[PATH_MAX];
+    struct mprof_error ignored;
+    if (!mprof_path_prepare(wanted, &ignored))
+        return false;
+    if (is_from_before(wanted, setup->start_wall))
+        clear_path(wanted, setup->overwrite, backup, &ignored);
+    if (renameat2(AT_FDCWD, claim->path, AT_FDCWD, wanted, RENAME_NOREPLACE) != 0) {
+        /* NFS does not know that flag. */
+        if (errno == EEXIST || link(claim->path, wanted) != 0)
+            return false;
+        unlink(claim->path);
+    }
+    snprintf(claim->path, sizeof(claim->path), "%s", wanted);
+    return true;
+}

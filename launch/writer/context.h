@@ -1,0 +1,26 @@
+/* What all of a writer's files have in common. */
+#ifndef MPROF_LAUNCH_WRITER_CONTEXT_H
+#define MPROF_LAUNCH_WRITER_CONTEXT_H
+
+#include "common/clock.h"
+#include "common/memory.h"
+#include "launch/channel.h"
+#include "launch/region.h"
+
+struct mprof_context {
+    struct mprof_setup setup;
+    struct mprof_region session_region;
+    struct mprof_session *session;
+    MPROF_ARRAY(char *) provenance; /* key, value, key, ... */
+};
+
+int64_t mprof_context_now(const struct mprof_context *context);
+
+/* To `mprof`, if it still lives. */
+void mprof_reply(enum mprof_message_kind kind, uint32_t file, uint32_t process, const void *body,
+                 size_t bytes);
+
+/* Has `mprof` print the two texts as one line: the writer has no stderr. */
+void mprof_say_of_rank(int32_t rank, const char *first, const char *second);
+
+#endif

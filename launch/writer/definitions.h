@@ -1,0 +1,40 @@
+/* Definitions on their way to the journal. They are kept until a sync has made them safe. */
+#ifndef MPROF_LAUNCH_WRITER_DEFINITIONS_H
+#define MPROF_LAUNCH_WRITER_DEFINITIONS_H
+
+#include "common/map.h"
+#include "store/journal.h"
+
+struct mprof_pending_rows {
+    char *bytes;
+    size_t used, capacity;
+};
+
+/* Zeroed is empty. */
+struct mprof_definitions {
+    struct mprof_pending_rows tables[MPROF_TABLE_LIMIT];
+    size_t pending_bytes;
+
+    /* When space is short, a string is written only once a row names it. */
+    bool sparing;
+    struct mprof_map held; /* texts by id */
+    size_t held_bytes;
+};
+
+void mprof_definitions_add(struct mprof_definitions *definitions, enum mprof_table table,
+                           const void *rows, size_t count);
+
+/* The text ends at its first NUL, or after `bytes`. */
+void mprof_definitions_add_string(struct mprof_definitions *definitions, uint32_t id,
+                                  const char *text, size_t bytes);
+
+/* Releases the held strings that these rows name. */
+void mprof_definitions_need(struct mprof_definitions *definitions, enum mprof_table table,
+                            const void *rows, size_t count);
+
+bool mprof_definitions_write(struct mprof_definitions *definitions, struct mprof_journal *journal,
+                             struct mprof_error *error);
+void mprof_definitions_clear(struct mprof_definitions *definitions);
+void mprof_definitions_free(struct mprof_definitions *definitions);
+
+#endif

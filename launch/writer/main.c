@@ -1,0 +1,218 @@
+/* mprof-writer: moves rows from the application's shared memory to the ranks' files.
+ *
+ * It has its own session and ignores the signals that end a job, so that it can finish the files
+ * after the application and `mprof` have died. */
+#include "launch/writer/profile.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SYNC_PERIOD_NS INT64_C(400000000)
+/* Once the application has ended, its other processes get this long to end too. */
+#define GRACE_NS INT64_C(2000000000)
+#define SHORTEST_NAP_NS INT64_C(1000000)
+
+enum {
+    /* Short-lived processes must be let go of before descriptors run out. */
+    ARRIVALS_PER_SYNC = 32
+};
+
+struct writer {
+    struct mprof_context context;
+    MPROF_ARRAY(struct mprof_profile *) profiles; /* by number, from 1; NULL when done with */
+    unsigned arrivals;
+    bool has_status, alone;
+    int wait_status;
+    int64_t ending_since; /* 0 while the application and `mprof` live */
+};
+
+static struct mprof_session *volatile signalled_session;
+static volatile sig_atomic_t has_mail = 1;
+
+/* A futex and a socket cannot be waited for together, so the socket rings the doorbell. */
+static void on_mail(int signal)
+{
+    int saved_errno = errno;
+    has_mail = signal;
+    if (signalled_session)
+        mprof_doorbell_ring(signalled_session);
+    errno = saved_errno;
+}
+
+/* All other signals stay blocked, as `mprof` left them. */
+static bool listen_to_channel(void)
+{
+    sigset_t mail;
+    sigemptyset(&mail);
+    sigaddset(&mail, SIGIO);
+    sigaction(SIGIO, &(struct sigaction){.sa_handler = on_mail, .sa_flags = SA_RESTART}, NULL);
+    sigprocmask(SIG_UNBLOCK, &mail, NULL);
+    return fcntl(MPROF_CHANNEL_DESCRIPTOR, F_SETOWN, getpid()) == 0 &&
+           fcntl(MPROF_CHANNEL_DESCRIPTOR, F_SETFL, O_ASYNC) == 0;
+}
+
+/* The launcher may have pinned the rank to one core. The kernel keeps us within the cpuset. */
+static void widen_affinity(void)
+{
+    cpu_set_t all;
+    memset(&all, 0xff, sizeof(all));
+    sched_setaffinity(0, sizeof(all), &all);
+}
+
+static void set_up(struct mprof_context *context, const struct mprof_message *message)
+{
+    memcpy(&context->setup, message->body, sizeof(context->setup));
+    if (!mprof_region_map(&context->session_region, message->descriptor, context->setup.session_shm,
+                          sizeof(struct mprof_session)))
+        exit(EXIT_FAILURE);
+    signalled_session = context->session = context->session_region.memory;
+}
+
+static void catch_up(struct writer *writer)
+{
+    MPROF_EACH (profile, &writer->profiles)
+        if (*profile)
+            mprof_profile_catch_up(*profile);
+}
+
+static void handle_for_profile(struct writer *writer, struct mprof_profile **profile,
+                               const struct mprof_message *message)
+{
+    const void *body = message->body;
+    if (message->header.kind == MPROF_MESSAGE_OPEN)
+        *profile = mprof_profile_open(message->header.file, body, &writer->context);
+    if (!*profile) {
+        if (message->descriptor >= 0)
+            close(message->descriptor);
+        return;
+    }
+    switch (message->header.kind) {
+    case MPROF_MESSAGE_IDENTITY:
+        mprof_profile_set_identity(*profile, body);
+        break;
+    case MPROF_MESSAGE_ATTACH:
+        mprof_profile_attach(*profile, message->header.process, body, message->descriptor);
+        writer->arrivals++;
+        break;
+    case MPROF_MESSAGE_RETIRED:
+        mprof_tally_add_packed(&(*profile)->retired, body);
+        break;
+    case MPROF_MESSAGE_UNSERVED:
+        mprof_profile_unserved(*profile, body);
+        break;
+    case MPROF_MESSAGE_WITHDRAW:
+        mprof_profile_withdraw(*profile);
+        *profile = NULL;
+        break;
+    default:
+        break;
+    }
+}
+
+static void handle(struct writer *writer, const struct mprof_message *message)
+{
+    struct mprof_context *context = &writer->context;
+    if (message->header.file) {
+        while (writer->profiles.count < message->header.file)
+            *MPROF_PUSH(&writer->profiles) = NULL;
+        handle_for_profile(writer, &writer->profiles.items[message->header.file - 1], message);
+    } else if (message->header.kind == MPROF_MESSAGE_SETUP) {
+        set_up(context, message);
+    } else if (message->header.kind == MPROF_MESSAGE_PROVENANCE) {
+        *MPROF_PUSH(&context->provenance) = mprof_copy_text(message->body);
+        *MPROF_PUSH(&context->provenance) = mprof_copy_text(strchr(message->body, '\0') + 1);
+    } else {
+        catch_up(writer);
+    }
+    if (message->header.kind == MPROF_MESSAGE_END) {
+        memcpy(&writer->wait_status, message->body, sizeof(writer->wait_status));
+        writer->has_status = true;
+    }
+}
+
+static void read_mail(struct writer *writer)
+{
+    static struct mprof_message message;
+    enum mprof_receipt receipt;
+    has_mail = 0;
+    while ((receipt = mprof_message_receive(MPROF_CHANNEL_DESCRIPTOR, &message)) == MPROF_RECEIVED)
+        handle(writer, &message);
+    writer->alone = receipt == MPROF_PEER_GONE;
+    if ((writer->alone || writer->has_status) && !writer->ending_since)
+        writer->ending_since = mprof_clock_ns(CLOCK_MONOTONIC);
+}
+
+/* If `mprof` was killed, nobody waits for us, and survivors are recorded to their end. */
+static bool is_over(struct writer *writer, int64_t now)
+{
+    if (!writer->ending_since)
+        return false;
+    size_t live = 0;
+    MPROF_EACH (profile, &writer->profiles)
+        if (*profile && !(*profile)->resuming)
+            live += mprof_profile_live_processes(*profile);
+    return !live || (writer->has_status && now - writer->ending_since >= GRACE_NS);
+}
+
+static void record(struct writer *writer)
+{
+    struct mprof_session *session = writer->context.session;
+    int64_t next_sync = mprof_clock_ns(CLOCK_MONOTONIC) + SYNC_PERIOD_NS;
+    for (;;) {
+        uint32_t doorbell = atomic_load(&session->doorbell);
+        if (has_mail)
+            read_mail(writer);
+        int64_t now = mprof_clock_ns(CLOCK_MONOTONIC);
+        if (is_over(writer, now))
+            return;
+        bool sync = now >= next_sync || writer->arrivals >= ARRIVALS_PER_SYNC;
+        MPROF_EACH (profile, &writer->profiles)
+            if (*profile)
+                (sync ? mprof_profile_sync : mprof_profile_drain)(*profile);
+        atomic_fetch_add(&session->writer_rounds, 1);
+        if (sync) {
+            next_sync = now + SYNC_PERIOD_NS;
+            writer->arrivals = 0;
+        }
+        int64_t nap = next_sync - mprof_clock_ns(CLOCK_MONOTONIC);
+        int64_t ending_nap = SHORTEST_NAP_NS + (now - writer->ending_since) / 4;
+        if (writer->ending_since && ending_nap < nap)
+            nap = ending_nap;
+        if (nap > 0)
+            mprof_doorbell_wait(session, doorbell, nap);
+    }
+}
+
+/* Every rank's end is made safe before the slower work on any of them. */
+static void finish(struct writer *writer)
+{
+    atomic_store(&writer->context.session->writer_gone, 1);
+    MPROF_EACH (profile, &writer->profiles)
+        if (*profile && !(*profile)->resuming)
+            mprof_profile_conclude(*profile, writer->has_status ? &writer->wait_status : NULL);
+    MPROF_EACH (profile, &writer->profiles)
+        if (*profile)
+            ((*profile)->resuming ? mprof_profile_abandon : mprof_profile_finish)(*profile);
+}
+
+int main(void)
+{
+    static struct writer writer;
+    if (!listen_to_channel()) {
+        fputs("mprof-writer is started by mprof; see mprof --help\n", stderr);
+        return EXIT_FAILURE;
+    }
+    widen_affinity();
+    for (read_mail(&writer); !writer.context.session && !writer.alone; read_mail(&writer))
+        usleep(1000);
+    if (!writer.context.session)
+        return EXIT_FAILURE;
+    record(&writer);
+    finish(&writer);
+    return EXIT_SUCCESS;
+}

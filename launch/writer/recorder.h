@@ -1,0 +1,71 @@
+/* Puts a rank's rows in its journal, and decides what happens when they do not fit.
+ *
+ * Once an event row is lost, no later one is stored: a hole would shift the matching of messages.
+ * Definitions and state go on. */
+#ifndef MPROF_LAUNCH_WRITER_RECORDER_H
+#define MPROF_LAUNCH_WRITER_RECORDER_H
+
+#include "launch/writer/context.h"
+#include "launch/writer/definitions.h"
+#include "launch/writer/unstored.h"
+
+struct mprof_recorder {
+    const struct mprof_context *context;
+    struct mprof_journal *journal; /* NULL if it could not be opened again after a failure */
+    const char *journal_path;
+    int32_t rank;                         /* for warnings */
+    struct mprof_definitions definitions; /* since the last sync */
+    struct mprof_unstored unstored;
+    uint64_t max_bytes;
+    bool max_is_file_size_limit;
+    bool recovering; /* a write has failed since the last sync */
+    bool failing;    /* not even the state could be written, so no sync is tried */
+    bool warned_of_disk;
+
+    bool detail_stopped;
+    enum mprof_loss_kind stop_reason;
+    int64_t stop_ticks;
+};
+
+void mprof_recorder_start(struct mprof_recorder *recorder, const struct mprof_context *context,
+                          struct mprof_journal *journal, const char *journal_path, int32_t rank);
+
+/* After a predecessor's death, given the event rows that it had taken from the rings. */
+void mprof_recorder_catch_up(struct mprof_recorder *recorder, uint64_t event_rows);
+
+/* Whether a table's rows count as lost when they are not stored. */
+bool mprof_is_counted_table(enum mprof_table table);
+
+void mprof_recorder_events(struct mprof_recorder *recorder, enum mprof_table table,
+                           const void *rows, size_t count);
+void mprof_recorder_define(struct mprof_recorder *recorder, enum mprof_table table,
+                           const void *rows, size_t count);
+void mprof_recorder_define_string(struct mprof_recorder *recorder, uint32_t id, const char *text,
+                                  size_t bytes);
+
+/* For the writer's own texts. */
+uint32_t mprof_recorder_string(struct mprof_recorder *recorder, const char *text);
+void mprof_recorder_note(struct mprof_recorder *recorder, const char *text);
+
+/* A note that also goes to stderr. */
+void mprof_recorder_warn(struct mprof_recorder *recorder, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Of `event_rows` taken from the rings, those that are not in the journal. */
+uint64_t mprof_recorder_lost(const struct mprof_recorder *recorder, uint64_t event_rows);
+
+/* A sync is: set the state, then flush the definitions, then commit. After a failure, which the
+ * recorder has dealt with, it can be tried again with the new losses. */
+void mprof_recorder_set_state(struct mprof_recorder *recorder, enum mprof_table table,
+                              const void *rows, size_t count);
+bool mprof_recorder_flush(struct mprof_recorder *recorder);
+bool mprof_recorder_commit(struct mprof_recorder *recorder);
+
+/* Event and definition rows in the journal. */
+uint64_t mprof_recorder_rows(const struct mprof_recorder *recorder);
+
+/* Before the last sync, which is tried even if earlier ones failed. */
+void mprof_recorder_conclude(struct mprof_recorder *recorder, int64_t end);
+void mprof_recorder_close(struct mprof_recorder *recorder);
+
+#endif

@@ -1,0 +1,27 @@
+/* The state of a rank's processes, added up. */
+#ifndef MPROF_LAUNCH_WRITER_TALLY_H
+#define MPROF_LAUNCH_WRITER_TALLY_H
+
+#include "common/memory.h"
+#include "common/shared_memory.h"
+
+struct mprof_tally {
+    uint64_t event_rows; /* taken from the rings, whether stored or not */
+    uint64_t losses[MPROF_LOSS_KINDS];
+    MPROF_ARRAY(struct mprof_process_row) processes;
+    MPROF_ARRAY(struct mprof_mpi_total_row) totals; /* in order of function */
+    MPROF_ARRAY(struct mprof_mpi_event_row) open_calls;
+    MPROF_ARRAY(struct mprof_mpi_poll_row) open_polls;
+};
+
+/* Adds what a segment shows now. Its process may be running. */
+void mprof_tally_observe(struct mprof_tally *tally, const struct mprof_segment *segment);
+
+/* One block, which the caller frees, and which mprof_tally_add_packed takes. */
+void *mprof_tally_pack(const struct mprof_tally *tally, size_t *bytes);
+void mprof_tally_add_packed(struct mprof_tally *tally, const void *packed);
+void mprof_tally_add(struct mprof_tally *tally, const struct mprof_tally *other);
+
+void mprof_tally_free(struct mprof_tally *tally);
+
+#endif
