@@ -1,0 +1,138 @@
+/* Feeds rows to the writer through the runtime alone: no MPI, no CUDA, and a fast start. */
+#include "runtime/runtime.h"
+#include "tests/launch/steps.h"
+
+#include <sys/wait.h>
+
+enum {
+    FUNCTION = 5,
+    KERNEL_NAMES = 3,
+};
+
+static uint32_t random_below(uint32_t bound)
+{
+    static uint64_t state = 1;
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(state >> 33) % bound;
+}
+
+static void emit_calls(long count)
+{
+    static int32_t tag;
+    struct mprof_mpi_function_row function = {.name = mprof_string("MPI_Send"), .id = FUNCTION};
+    mprof_define(MPROF_TABLE_MPI_FUNCTIONS, &function, sizeof(function));
+    for (long i = 0; i < count; i++, tag++) {
+        int64_t now = mprof_now();
+        struct mprof_mpi_event_row *row = mprof_mpi_event_reserve();
+        mprof_self.slot->totals[FUNCTION].calls++;
+        if (!row)
+            continue;
+        *row = (struct mprof_mpi_event_row){.start = now,
+                                            .end = now,
+                                            .thread = mprof_self.id,
+                                            .peer = MPROF_PEER_NULL,
+                                            .tag = tag,
+                                            .function = FUNCTION};
+        mprof_mpi_event_publish();
+    }
+}
+
+/* The i-th is named kernel<i % 3> and takes i % 3 + 1 ticks. */
+static void emit_kernels(long count, const char *prefix)
+{
+    for (long i = 0; i < count; i++) {
+        char name[32];
+        snprintf(name, sizeof(name), "%s%ld", prefix, i % KERNEL_NAMES);
+        struct mprof_kernel_row row = {.start = mprof_now(),
+                                       .process = mprof_process()->id,
+                                       .name = mprof_string(name),
+                                       .grid_x = random_below(INT32_MAX)};
+        row.end = row.start + i % KERNEL_NAMES + 1;
+        mprof_record(MPROF_TABLE_KERNELS, &row, sizeof(row));
+    }
+}
+
+static void emit_named_ranges(long count)
+{
+    static long serial;
+    for (long i = 0; i < count; i++) {
+        char name[64];
+        snprintf(name, sizeof(name), "range %ld %u", serial++, random_below(INT32_MAX));
+        struct mprof_range_row row = {.start = mprof_now(), .thread = mprof_self.id};
+        row.end = row.start;
+        row.name = mprof_string(name);
+        mprof_record(MPROF_TABLE_RANGES, &row, sizeof(row));
+    }
+}
+
+/* What a stray pointer in the application might do. */
+static void scribble(long kind)
+{
+    struct mprof_producer *producer = &mprof_self.frames;
+    struct mprof_frame frames[] = {
+        {MPROF_TABLE_KERNELS, UINT32_MAX}, {MPROF_TABLE_KERNELS, 8}, {MPROF_TABLE_RANKS, 0},
+        {UINT32_MAX, 8}, {MPROF_TABLE_STRINGS, 8}, {MPROF_TABLE_STRING_IDS, 4}, {0, 8}};
+    if (kind < (long)(sizeof(frames) / sizeof(*frames))) {
+        memcpy(mprof_producer_reserve(producer, 16), &frames[kind], sizeof(*frames));
+        mprof_producer_publish(producer, 16);
+    } else {
+        mprof_producer_reserve(producer, 16);
+        atomic_store(&producer->ring->head, UINT64_MAX / 3);
+    }
+}
+
+static void fork_children(long count)
+{
+    for (long i = 0; i < count; i++) {
+        if (fork() == 0) {
+            if (mprof_attach())
+                emit_calls(1);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
+static void step(const char *word, int rank)
+{
+    long value;
+    if (is_step(word, "calls", &value))
+        emit_calls(value);
+    else if (is_step(word, "kernels", &value))
+        emit_kernels(value, "kernel");
+    else if (is_step(word, "late-kernels", &value))
+        emit_kernels(value, "late");
+    else if (is_step(word, "ranges", &value))
+        emit_named_ranges(value);
+    else if (is_step(word, "scribble", &value))
+        scribble(value);
+    else if (is_step(word, "children", &value))
+        fork_children(value);
+    else
+        common_step(word, rank);
+}
+
+int main(int argc, char **argv)
+{
+    struct mprof_launcher_info launcher;
+    mprof_launcher_detect(&launcher);
+    if (!mprof_attach())
+        return puts("not recorded") < 0;
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "exec") == 0) {
+            argv[i] = argv[0];
+            execv(argv[0], argv + i);
+        } else if (strcmp(argv[i], "settings") == 0) {
+            const struct mprof_settings *settings = mprof_settings();
+            printf("%u|%s|%s|%s|%s|%s|%s|%lu|%lu|%ld|%ld|%d|%d\n", settings->trace,
+                   settings->mpi_abi, settings->devices, settings->kernel_name,
+                   settings->nvtx_include, settings->nvtx_exclude, settings->metrics,
+                   settings->launch_skip, settings->launch_count, settings->delay_ns,
+                   settings->duration_ns, settings->wait_for_profiler_start,
+                   settings->no_clock_exchange);
+        } else {
+            step(argv[i], launcher.rank);
+        }
+    }
+    return 0;
+}
