@@ -1,0 +1,81 @@
+"""Watching and steering the test programs, and reading what mprof made of them."""
+
+import os
+import pathlib
+import struct
+import time
+
+from support.tools import TEST_BIN
+
+EMITTER = TEST_BIN / "emitter"
+VICTIM = "tests/launch/victim.c"
+TAGS = 30011
+
+
+def until(condition, timeout=60):
+    """Waits for a true value, and returns it."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.005)
+    return value
+
+
+def reached(number, rank=0, folder="."):
+    """Waits for the step reach=NUMBER. Gives the program's pid and its parent's."""
+    path = pathlib.Path(folder, f"reached-{number}.{rank}")
+    until(path.exists)
+    return [int(word) for word in path.read_text().split()]
+
+
+def go(number, folder="."):
+    pathlib.Path(folder, f"go-{number}").touch()
+
+
+def proc(pid, name):
+    try:
+        return pathlib.Path(f"/proc/{pid}/{name}").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def state(pid):
+    """As ps shows it; Z also for a process that is gone."""
+    return proc(pid, "stat").rpartition(") ")[2][:1] or "Z"
+
+
+def children(pid):
+    """Pids by name."""
+    found = proc(pid, f"task/{pid}/children").split()
+    return {proc(child, "comm").strip(): int(child) for child in found if state(child) != "Z"}
+
+
+def writer_of(supervisor):
+    return until(lambda: children(supervisor).get("mprof-writer"))
+
+
+def await_death(*pids):
+    until(lambda: all(state(pid) == "Z" for pid in pids))
+
+
+def files(folder="."):
+    """What is in the folder, apart from the test programs' own files."""
+    return sorted(name for name in os.listdir(folder)
+                  if not name.lstrip(".").startswith(("truth.", "reached-", "go-")))
+
+
+def rank_env(rank, size, job="7"):
+    return {"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": size, "PMIX_NAMESPACE": job}
+
+
+class Truth:
+    """What victim.c logged of its own sends."""
+
+    def __init__(self, rank=0, folder="."):
+        data = pathlib.Path(folder, f"truth.{rank}").read_bytes()
+        self.started, self.completed, self._first, *self._tenths = struct.unpack(
+            f"{len(data) // 8}Q", data)
+
+    def completed_before(self, moment):
+        """At least these had completed by that time.monotonic()."""
+        return max(self._tenths[:max(0, int(moment * 10) - self._first)], default=0)
