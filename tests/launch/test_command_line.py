@@ -1,0 +1,173 @@
+"""Options, bad input, and what the program inherits."""
+
+import os
+import pathlib
+import shutil
+
+import pytest
+
+from launch.jobs import EMITTER, Profile, files, rank_env
+from support.tools import BUILD, MPROF, merge, run
+
+PRIVATE = BUILD / "lib" / "mprof"
+
+
+def environment_under(*options, mprof=MPROF, env=None):
+    out = run([mprof, "-q", *options, "env", "-0"], env=env).stdout
+    return dict(entry.split("=", 1) for entry in out.split("\0") if entry)
+
+
+def preloads(environment):
+    return [entry for entry in environment.get("LD_PRELOAD", "").split(":")
+            if entry and "asan" not in entry]
+
+
+def needs(part):
+    if not (PRIVATE / part).exists():
+        pytest.skip(f"built without {part}")
+    return str(PRIVATE / part)
+
+
+def test_help_and_version():
+    assert "mpirun -np 4 mprof ./app" in run([MPROF, "--help"]).stdout
+    assert run([MPROF, "--version"]).stdout.startswith("mprof 0.")
+
+
+@pytest.mark.parametrize("words, status, message", [
+    ([], 125, "no program"),
+    (["--divices", "0", "true"], 125, "did you mean --devices?"),
+    (["--devices", "0,x", "true"], 125, "'x'"),
+    (["--ranks", "3-", "true"], 125, "'3-'"),
+    (["--trace", "mpi,cdua", "true"], 125, "'cdua'"),
+    (["--clock", "sun", "true"], 125, "'sun'"),
+    (["--mpi", "lam", "true"], 125, "'lam'"),
+    (["--max-size", "1K", "true"], 125, "too small"),
+    (["-k", "regex:(", "true"], 125, "-k"),
+    (["-k", "k" * 3000, "true"], 125, "longer than"),
+    (["-o", "%z.h5", "true"], 125, "'%z'"),
+    (["-o", "p%", "true"], 125, "placeholder"),
+    (["-o", "%q{UNSET_HERE}.h5", "true"], 125, "UNSET_HERE"),
+    (["-o", "n" * 300, "true"], 125, "too long"),
+    (["-o", "plain/p.h5", "true"], 125, "'plain'"),
+    (["-o", "/proc/none/p.h5", "true"], 125, "/proc/none"),
+    (["-o", ".", "true"], 125, "names a folder"),
+    (["--journal-dir", "plain", "true"], 125, "'plain'"),
+    (["--events", "all", "true"], 125, "use --metrics"),
+    (["--kernels=step", "true"], 125, "use -k"),
+    (["-i", "plain", "true"], 125, "runs no program"),
+    (["-i", "plain", "--log-file", "./plain"], 125, "would replace"),
+    (["no-such-program"], 127, "not found"),
+    (["./no-such-program"], 127, "No such file"),
+    (["app"], 127, "did you mean ./app?"),
+    (["./app"], 127, "interpreter"),
+    (["./plain"], 126, "Permission denied"),
+    (["/"], 126, "directory"),
+])
+def test_bad_input_gets_one_line_and_leaves_nothing(words, status, message):
+    pathlib.Path("plain").write_text("mine")
+    pathlib.Path("profile.0.h5").write_text("earlier")
+    pathlib.Path("app").write_text("#!/no/such/shell\n")
+    os.chmod("app", 0o755)
+    result = run([MPROF, *words], status=status)
+    assert result.stderr.count("\n") == 1 and message in result.stderr
+    assert result.stdout == ""
+    assert files() == ["app", "plain", "profile.0.h5"]
+    assert pathlib.Path("profile.0.h5").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("options, expected", [
+    ([], "7|||||||0|0|0|0|0|0"),
+    (["--trace", "MPI, nvtx,", "--mpi", "mpich", "--devices", "0, 1", "-k", "regex:a.c", "-c3",
+      "-s", "2", "--nvtx-include", "a/", "--nvtx-include=b", "--nvtx-exclude", "c", "--metrics",
+      "sol", "--delay", "2", "--duration", "5ms", "--profile-from-start", "off",
+      "--no-clock-exchange", "--profile-child-processes", "--target-processes", "all", "--"],
+     "5|mpich|0, 1|regex:a.c|a/\nb|c|sol|2|3|2000000000|5000000|1|1"),
+    (["-k", "-s", "-c", "4"], "7|||-s||||0|4|0|0|0|0"),
+])
+def test_settings_reach_the_program(options, expected):
+    assert run([MPROF, "-q", *options, EMITTER, "settings"]).stdout == expected + "\n"
+
+
+def test_variables():
+    result = run([MPROF, "-q", EMITTER, "settings"], env={"MPROF_MPI": "abi", "MPROF_OUT": "x"})
+    assert result.stdout.startswith("7|abi|")
+    assert result.stderr.count("\n") == 1 and "MPROF_OUT " in result.stderr
+
+
+def test_the_programs_arguments_are_its_own():
+    assert run([MPROF, "-q", "printf", "[%s]", "-s", "1", "--events", "a b", ""]).stdout == (
+        "[-s][1][--events][a b][]")
+
+
+def test_an_existing_preload_stays_behind_ours():
+    library = needs("libmprof-mpi.so")
+    env = {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    assert preloads(environment_under(env=env)) == [library, "libm.so.6"]
+    assert preloads(environment_under(MPROF, "-q", env=env)) == [library, "libm.so.6"]
+    assert preloads(environment_under(MPROF, "-q", "--trace=cuda", env=env)) == ["libm.so.6"]
+
+
+def test_trace_selects_the_injections():
+    library = needs("libmprof-cuda.so")
+    for trace, cuda, nvtx in [("mpi", None, None), ("cuda", library, None),
+                              ("nvtx", None, library)]:
+        found = environment_under("--trace", trace)
+        assert found.get("CUDA_INJECTION64_PATH") == cuda
+        assert found.get("NVTX_INJECTION64_PATH") == nvtx
+
+
+def test_an_installation_with_a_blank_in_its_path():
+    needs("libmprof-mpi.so")
+    home = pathlib.Path("my tools").resolve()
+    shutil.copytree(PRIVATE, home / "lib" / "mprof", copy_function=shutil.copy)
+    (home / "bin").mkdir()
+    os.symlink(shutil.copy(MPROF, home / "bin"), "link")
+    result = run(["./link", "-q", "cat", "/proc/self/maps"])
+    assert f"{home}/lib/mprof/libmprof-mpi.so" in result.stdout and result.stderr == ""
+
+
+def test_provenance_holds_listed_variables_only():
+    run([MPROF, "-q", "--clock", "monotonic", "-c", "5", "true", "a b", "it's"],
+        env={"OMP_NUM_THREADS": "3", "SECRET_TOKEN": "hunter2"})
+    profile = Profile("profile.0.h5")
+    found = {row["key"]: row["value"] for row in profile.rows("provenance")}
+    assert found["command"] == "true 'a b' 'it'\\''s'"
+    assert found["cwd"] == os.getcwd() and found["host"] == os.uname().nodename
+    assert found["options"] == (
+        "--clock monotonic --trace mpi,cuda,nvtx --output profile.%r.h5 --launch-count 5")
+    assert found["env.OMP_NUM_THREADS"] == "3"
+    assert "hunter2" not in str(found)
+
+
+def test_check_changes_nothing():
+    out = run([MPROF, "--check", "-o", "new/p.h5", "true"], env=rank_env(2, 4)).stdout
+    for part in ("openmpi", "2 of 4", "clock:", "new/p.2.h5", "MPI", "CUDA"):
+        assert part in out
+    assert files() == []
+
+
+def test_the_summary_is_printed_only_without_a_launcher():
+    result = run([MPROF, EMITTER, "calls=3"])
+    assert "MPI_Send" in result.stderr and result.stdout == ""
+    assert run([MPROF, "-f", EMITTER, "calls=3"], env=rank_env(0, 2)).stderr == ""
+    assert files() == ["profile.0.h5"]
+
+
+@pytest.mark.parametrize("option, name", [
+    ("-s", "summary"), ("--print-gpu-summary", "gpu-summary"), ("--print-gpu-trace", "gpu-trace")])
+def test_nvprofs_tables(option, name):
+    printed = run([MPROF, option, EMITTER, "kernels=6"])
+    expected = merge("--no-output", "--report", f"nvprof-{name}", "profile.0.h5").stdout
+    assert "kernel2" in expected and printed.stderr == expected and printed.stdout == ""
+    assert run([MPROF, "-i", "profile.0.h5", option]).stderr == expected
+
+
+def test_log_files():
+    pathlib.Path("log.1.csv").write_text("mine")
+    result = run([MPROF, "--csv", "--log-file", "log.csv", EMITTER, "kernels=6"],
+                 env=rank_env(1, 2))
+    assert result.stdout == "" and "kernel2" not in result.stderr
+    assert files() == ["log.1.csv", "log.1.csv.~1~", "profile.1.h5"]
+    logged = pathlib.Path("log.1.csv").read_text()
+    assert "kernel2" in logged
+    assert run([MPROF, "-i", "profile.1.h5", "--csv", "--log-file", "%1"]).stdout == logged
