@@ -65,7 +65,7 @@ static const struct mprof_option options[] = {
     {"no-clock-exchange", 0, NULL, mprof_parse_flag, FIELD(settings.no_clock_exchange),
      "Send no messages to measure the offsets between the nodes' clocks."},
     {"mpi", 0, "ABI", mprof_parse_mpi_abi, FIELD(settings.mpi_abi),
-     "Take the program's MPI for openmpi, mpich or abi, instead of detecting it. Also MPROF_MPI."},
+     "Do not detect the MPI: it is openmpi, mpich or standard (the MPI-5 ABI). Also MPROF_MPI."},
 
     {HEADING("Printing to stderr, as nvprof does:")},
     {"print-summary", 's', NULL, mprof_parse_flag, FIELD(print[MPROF_PRINT_SUMMARY]),

@@ -140,12 +140,12 @@ bool mprof_parse_range_name(const char *text, void *field, struct mprof_error *e
 
 bool mprof_parse_mpi_abi(const char *text, void *field, struct mprof_error *error)
 {
-    static const char *const names[] = {"openmpi", "mpich", "abi"};
-    int chosen = choice(text, names, MPROF_COUNT(names));
+    static const char *const names[] = {"openmpi", "mpich", "standard"};
+    int chosen = choice(strcasecmp(text, "abi") ? text : "standard", names, MPROF_COUNT(names));
     if (chosen < 0)
         return MPROF_FAIL(error,
                           "'%s' is not one of openmpi, mpich (also for MVAPICH, Intel MPI "
-                          "and Cray MPICH) and abi",
+                          "and Cray MPICH) and standard",
                           text);
     return store_setting(names[chosen], field, 0, error);
 }

@@ -3,6 +3,8 @@
 #include "common/memory.h"
 #include "launch/supervisor/config.h"
 
+#include <fcntl.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -57,6 +59,24 @@ int mprof_program_find(const char *name, char **path, struct mprof_error *error)
     else
         mprof_error_set(error, cause, "cannot run '%s'", name);
     return cause == ENOENT ? MPROF_EXIT_NOT_FOUND : MPROF_EXIT_NOT_EXECUTABLE;
+}
+
+bool mprof_program_is_static(const char *path)
+{
+    ElfW(Ehdr) header;
+    ElfW(Phdr) part;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool is_static = read(file, &header, sizeof(header)) == sizeof(header) &&
+                     memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+                     header.e_phentsize == sizeof(part);
+    for (size_t i = 0; is_static && i < header.e_phnum; i++)
+        is_static = pread(file, &part, sizeof(part), (off_t)(header.e_phoff + i * sizeof(part))) ==
+                        sizeof(part) &&
+                    part.p_type != PT_INTERP;
+    close(file);
+    return is_static;
 }
 
 enum mprof_program_kind mprof_program_kind(char *const *command)

@@ -7,6 +7,9 @@
 /* Searches as a shell does. Gives 0 and a path to free, or the exit status for the error. */
 int mprof_program_find(const char *name, char **path, struct mprof_error *error);
 
+/* Nothing can be preloaded into such a program. */
+bool mprof_program_is_static(const char *path);
+
 enum mprof_program_kind {
     MPROF_PROGRAM_PLAIN,
     MPROF_PROGRAM_MPI_LAUNCHER, /* mpirun, srun and the like */

@@ -145,7 +145,10 @@ static void report(const struct run *run)
     if (!run->link.profiles.count)
         return;
     bool usual = !roster->own.launcher.name[0] && !config->quiet;
-    if (mprof_printout_requested(config) || (usual && !silent))
+    if (silent && roster->own.launcher.rank == 0 && mprof_program_is_static(run->program))
+        mprof_say("'%s' is linked statically, so its MPI calls cannot be traced; link it dynamically",
+                  config->command[0]);
+    else if (mprof_printout_requested(config) || (usual && !silent))
         mprof_printout_print(config, run->link.profiles.items, run->link.profiles.count,
                              run->printout);
     else if (usual && run->signals.wait_status == 0)

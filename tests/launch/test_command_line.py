@@ -90,7 +90,7 @@ def test_settings_reach_the_program(options, expected):
 
 def test_variables():
     result = run([MPROF, "-q", EMITTER, "settings"], env={"MPROF_MPI": "abi", "MPROF_OUT": "x"})
-    assert result.stdout.startswith("7|abi|")
+    assert result.stdout.startswith("7|standard|")
     assert result.stderr.count("\n") == 1 and "MPROF_OUT " in result.stderr
 
 

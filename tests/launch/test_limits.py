@@ -1,0 +1,157 @@
+"""A writer in trouble, and too little room: the program goes on, and losses are counted."""
+
+import os
+import pathlib
+import signal
+
+import pytest
+
+from launch.jobs import (EMITTER, VICTIM, Profile, await_death, files, go, reached, until,
+                         writer_of)
+from support.tools import MPROF, finish, merge, report, run, start
+
+
+def assert_calls_add_up(calls, loss):
+    profile = Profile("profile.0.h5")
+    tags = profile.tags()
+    assert profile.calls() == calls
+    assert tags == list(range(len(tags)))
+    assert profile.losses() == {loss: calls - len(tags)}
+
+
+def stored_calls():
+    if merge("--no-output", "profile.0.h5", status=None).returncode != 0:
+        return None
+    return sum(row["calls"] for row in report("mpi", "--no-output", "profile.0.h5"))
+
+
+def test_a_killed_writer_is_replaced():
+    job = start([MPROF, "-q", EMITTER, "calls=10", "children=3", "reach=1", "await=1",
+                 "calls=100000"])
+    reached(1)
+    until(lambda: stored_calls() == 13)
+    for _ in range(2):
+        writer = writer_of(job.pid)
+        os.kill(writer, signal.SIGKILL)
+        await_death(writer)
+    go(1)
+    result = finish(job)
+    assert result.stderr.count("\n") == 1 and "the writer died" in result.stderr
+    profile = Profile("profile.0.h5")
+    assert profile.calls() == len(profile.tags()) == 100013 and profile.losses() == {}
+    assert len(profile.rows("processes")) == 4 and files() == ["profile.0.h5"]
+
+
+def test_a_stopped_writer_holds_up_neither_the_program_nor_the_end():
+    job = start([MPROF, "-q", EMITTER, "reach=1", "await=1", "calls=100000", "exit=3"])
+    reached(1)
+    os.kill(writer_of(job.pid), signal.SIGSTOP)
+    go(1)
+    finish(job, status=3)
+    assert_calls_add_up(100000, "writer")
+
+
+def test_a_writer_that_keeps_dying_is_given_up():
+    job = start([MPROF, "-q", EMITTER, "reach=1", "await=1", "calls=100000", "exit=3"])
+    reached(1)
+    for _ in range(8):
+        writer = writer_of(job.pid)
+        os.kill(writer, signal.SIGKILL)
+        await_death(writer)
+    go(1)
+    assert "recording stops" in finish(job, status=3).stderr
+
+
+@pytest.mark.parametrize("kilobytes", [256, 1024])
+def test_max_size_keeps_totals_exact(kilobytes):
+    result = run([MPROF, "-q", "--max-size", f"{kilobytes}K", EMITTER, "calls=1000",
+                  "kernels=300000", "ranges=30000", "late-kernels=30", "calls=1000"])
+    assert result.stderr.count("\n") == 1 and "--max-size" in result.stderr
+    assert os.path.getsize("profile.0.h5") <= kilobytes << 10
+    profile = Profile("profile.0.h5")
+    stored = sum(len(profile.rows(table)) for table in ("mpi_events", "kernels", "ranges"))
+    assert stored > 0 and profile.losses() == {"size-limit": 332030 - stored}
+    assert profile.calls() == 2000
+    assert "--max-size" in profile.rows("notes")[0]["text"]
+    assert {row["name"]: row["calls"] for row in report("kernels")} == {
+        f"{prefix}{i}": count for prefix, count in [("kernel", 100000), ("late", 10)]
+        for i in range(3)}
+
+
+def test_max_size_holds_against_endless_names():
+    run([MPROF, "-q", "--max-size", "256K", EMITTER, "ranges=100000"])
+    assert os.path.getsize("profile.0.h5") <= 256 << 10
+    ranges = Profile("profile.0.h5").rows("ranges")
+    assert [row["name"].split()[1] for row in ranges] == [str(i) for i in range(len(ranges))]
+
+
+def test_max_size_under_mpi(mpi):
+    mpi.profile(2, "--max-size", "256K", mpi.compile(VICTIM), "send=300000", "barrier")
+    assert all(os.path.getsize(name) <= 256 << 10 for name in files())
+    assert sorted((row["rank"], row["calls"]) for row in report("mpi")
+                  if row["function"] == "MPI_Send") == [(0, 300000), (1, 300000)]
+    assert all(row["dropped"] > 0 and row["state"] == "complete" for row in report("ranks"))
+
+
+def system_v_segments_of(pid):
+    lines = pathlib.Path("/proc/sysvipc/shm").read_text().splitlines()
+    return [line for line in lines[1:] if line.split()[4] == str(pid)]
+
+
+def test_a_file_size_limit():
+    job = start(["prlimit", "--fsize=300000", MPROF, "-q", EMITTER, "calls=1000000", "exit=3"])
+    result = finish(job, status=3)
+    assert result.stderr.count("\n") == 1 and "ulimit -f" in result.stderr
+    assert_calls_add_up(1000000, "disk")
+    assert files() == ["profile.0.h5"] and system_v_segments_of(job.pid) == []
+
+
+@pytest.mark.parametrize("limit", [0, 2000, 20000])
+def test_a_limit_too_small_for_any_profile(limit):
+    result = run(["prlimit", f"--fsize={limit}", MPROF, "-q", EMITTER, "calls=100000", "exit=3"],
+                 status=3)
+    assert result.stderr.count("\n") == 1
+    assert "too large" in result.stderr or "ulimit -f" in result.stderr
+
+
+def with_small_mount(folder, size, script):
+    """Runs a script, with mprof as $1 and the emitter as $2, where `folder` is that small."""
+    mount = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c"]
+    if run([*mount, f"mount -t tmpfs none {folder}"], status=None).returncode != 0:
+        pytest.skip("may not mount a tmpfs")
+    return run([*mount, f"mount -t tmpfs -o size={size} none {folder}; {script}", "-", MPROF,
+                EMITTER])
+
+
+def test_a_full_disk():
+    os.mkdir("small")
+    result = with_small_mount("small", "1m", '"$1" -q -o small/profile.0.h5 "$2" calls=1000 '
+                              'kernels=600000 calls=1000 exit=3; echo $?; cp small/* .')
+    assert result.stdout == "3\n"
+    assert result.stderr.count("\n") == 1 and "No space left" in result.stderr
+    [rank] = report("ranks")
+    assert rank["state"] == "failed"
+    stored = len(report("mpi-trace")) + len(report("gpu-trace"))
+    assert rank["dropped"] == 602000 - stored > 0
+    assert [row["calls"] for row in report("mpi")] == [2000]
+
+
+def test_a_disk_that_is_full_from_the_start():
+    os.mkdir("small")
+    result = with_small_mount("small", "4k", 'echo mine > small/p.h5; "$1" -q -o small/p.h5 "$2" '
+                              'calls=100000 exit=3; echo $?; ls -A small; cat small/p.h5')
+    assert result.stdout == "3\np.h5\nmine\n"
+    assert result.stderr.count("\n") == 1 and "No space left" in result.stderr
+
+
+def test_a_small_shared_memory_mount():
+    assert with_small_mount("/dev/shm", "4k", '"$1" -q "$2" calls=100000').stderr == ""
+    assert len(Profile("profile.0.h5").tags()) == 100000
+
+
+@pytest.mark.parametrize("kind", range(8))
+def test_nonsense_in_a_ring(kind):
+    result = run([MPROF, "-q", EMITTER, "calls=5", f"scribble={kind}", "calls=5"])
+    assert result.stderr.count("\n") == 1 and "overwrote" in result.stderr
+    profile = Profile("profile.0.h5")
+    assert profile.tags() == list(range(10)) and profile.losses() == {"damage": 1}
