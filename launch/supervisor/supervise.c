@@ -68,9 +68,10 @@ static bool prepare(struct run *run, struct mprof_error *error)
                                         .kind = mprof_program_kind(run->config->command),
                                         .own = mprof_identity_of(getpid(), &launcher)};
     run->server.roster = &run->roster;
+    struct mprof_settings *settings = &run->config->settings;
+    snprintf(settings->run_id, sizeof(settings->run_id), "%s", run->roster.own.run_id);
     if (!has_writer(error) || !mprof_signals_open(&run->signals, error) ||
-        !mprof_server_open(&run->server, &run->config->settings, error) ||
-        !tell_setup(run, error) ||
+        !mprof_server_open(&run->server, settings, error) || !tell_setup(run, error) ||
         !mprof_application_prepare(&run->application, run->program, run->config, run->server.name,
                                    &run->signals, error))
         return false;
@@ -146,8 +147,9 @@ static void report(const struct run *run)
         return;
     bool usual = !roster->own.launcher.name[0] && !config->quiet;
     if (silent && roster->own.launcher.rank == 0 && mprof_program_is_static(run->program))
-        mprof_say("'%s' is linked statically, so its MPI calls cannot be traced; link it dynamically",
-                  config->command[0]);
+        mprof_say(
+            "'%s' is linked statically, so its MPI calls cannot be traced; link it dynamically",
+            config->command[0]);
     else if (mprof_printout_requested(config) || (usual && !silent))
         mprof_printout_print(config, run->link.profiles.items, run->link.profiles.count,
                              run->printout);

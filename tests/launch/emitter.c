@@ -69,9 +69,13 @@ static void emit_named_ranges(long count)
 static void scribble(long kind)
 {
     struct mprof_producer *producer = &mprof_self.frames;
-    struct mprof_frame frames[] = {
-        {MPROF_TABLE_KERNELS, UINT32_MAX}, {MPROF_TABLE_KERNELS, 8}, {MPROF_TABLE_RANKS, 0},
-        {UINT32_MAX, 8}, {MPROF_TABLE_STRINGS, 8}, {MPROF_TABLE_STRING_IDS, 4}, {0, 8}};
+    struct mprof_frame frames[] = {{MPROF_TABLE_KERNELS, UINT32_MAX},
+                                   {MPROF_TABLE_KERNELS, 8},
+                                   {MPROF_TABLE_RANKS, 0},
+                                   {UINT32_MAX, 8},
+                                   {MPROF_TABLE_STRINGS, 8},
+                                   {MPROF_TABLE_STRING_IDS, 4},
+                                   {0, 8}};
     if (kind < (long)(sizeof(frames) / sizeof(*frames))) {
         memcpy(mprof_producer_reserve(producer, 16), &frames[kind], sizeof(*frames));
         mprof_producer_publish(producer, 16);
