@@ -17,7 +17,7 @@ static void set_body(struct mprof_told *told, struct mprof_message_header header
     free(told->body);
     told->header = header;
     told->body = mprof_allocate(header.bytes + 1, 1);
-    if (header.bytes)
+    if (body)
         memcpy(told->body, body, header.bytes);
 }
 

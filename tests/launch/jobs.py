@@ -5,6 +5,7 @@ import pathlib
 import struct
 import time
 
+from support.profiles import C, read_array, read_table
 from support.tools import TEST_BIN
 
 EMITTER = TEST_BIN / "emitter"
@@ -66,6 +67,42 @@ def files(folder="."):
 
 def rank_env(rank, size, job="7"):
     return {"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": size, "PMIX_NAMESPACE": job}
+
+
+def _name_of(prefix, value):
+    return next(name.removeprefix(prefix).lower().replace("_", "-")
+                for name, number in vars(C).items() if name.startswith(prefix) and number == value)
+
+
+class Profile:
+    """A rank's file, read without the merge."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def rows(self, table):
+        return read_table(self.path, table)
+
+    @property
+    def rank(self):
+        [row] = self.rows("ranks")
+        return {**row, "state": _name_of("RANK_", row["state"])}
+
+    def losses(self):
+        return {_name_of("LOSS_", row["kind"]): row["records"] for row in self.rows("losses")}
+
+    def _sends(self, table):
+        ids = [row["id"] for row in self.rows("mpi_functions") if row["name"] == "MPI_Send"]
+        rows = read_array(self.path, table)
+        return rows[rows["function"] == ids[0]] if ids else rows[:0]
+
+    def calls(self):
+        """Of MPI_Send, by the totals."""
+        return int(self._sends("mpi_totals")["calls"].sum())
+
+    def tags(self):
+        """Of each stored MPI_Send."""
+        return self._sends("mpi_events")["tag"].tolist()
 
 
 class Truth:
