@@ -7,8 +7,9 @@
 
 #include "merge/report/table.h"
 
-/* findings, waits, critical-path, gpu-compare, gpu-idle, efficiency and baseline; then NULL. */
-extern const struct mprof_report *const mprof_analysis_reports[];
+extern const struct mprof_report mprof_findings_report, mprof_waits_report,
+    mprof_critical_path_report, mprof_gpu_compare_report, mprof_kernel_compare_report,
+    mprof_gpu_idle_report, mprof_efficiency_report, mprof_baseline_report;
 
 /* Findings */
 

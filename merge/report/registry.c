@@ -1,10 +1,19 @@
 #include "merge/report/registry.h"
 
 #include "merge/align/clocks_report.h"
+#include "merge/analyse/analyse.h"
 
 /* clang-format off */
 static const struct mprof_report *const plain_reports[] = {
     &mprof_summary_report,
+    &mprof_findings_report,
+    &mprof_waits_report,
+    &mprof_critical_path_report,
+    &mprof_gpu_compare_report,
+    &mprof_kernel_compare_report,
+    &mprof_gpu_idle_report,
+    &mprof_efficiency_report,
+    &mprof_baseline_report,
     &mprof_ranks_report,
     &mprof_clocks_report,
     &mprof_mpi_report,

@@ -1,0 +1,193 @@
+/* POP efficiencies for hosts and GPUs, and how much communication is hidden behind compute. */
+#include "merge/analyse/analysis.h"
+#include "merge/report/gpu_time.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* The mean and the maximum of a time over ranks or GPUs. */
+struct spread {
+    double sum, most;
+    size_t count;
+};
+
+struct hosts {
+    struct spread outside_mpi;
+    double blocked_ns;        /* on the GPU */
+    double mpi_ns, hidden_ns; /* of ranks that ran kernels */
+};
+
+static void add(struct spread *spread, int64_t time_ns)
+{
+    spread->sum += (double)time_ns;
+    spread->most = fmax(spread->most, (double)time_ns);
+    spread->count++;
+}
+
+static double mean(const struct spread *spread)
+{
+    return spread->count ? spread->sum / (double)spread->count : 0;
+}
+
+struct rank_times {
+    struct mprof_interval_union mpi, compute, either;
+    int64_t polls_ns; /* inside polls that were spread between other work */
+    int64_t seen_ns;  /* inside all calls that have a row, also outside the run */
+};
+
+static void add_clipped(struct rank_times *times, struct mprof_interval_union *covered,
+                        struct mprof_period within, int64_t start, int64_t end)
+{
+    start = mprof_later(start, within.start);
+    end = mprof_earlier(end, within.end);
+    mprof_interval_union_add(covered, start, end);
+    mprof_interval_union_add(&times->either, start, end);
+}
+
+static struct rank_times measure_rank(struct mprof_feed *calls, struct mprof_feed *kernels,
+                                      struct mprof_period within)
+{
+    struct rank_times times = {0};
+
+    while (calls->row || kernels->row) {
+        const struct mprof_mpi_call_row *call = calls->row;
+        const struct mprof_kernel_row *kernel = kernels->row;
+        if (kernel && (!call || kernel->start < call->start)) {
+            if (kernel->kind == MPROF_KERNEL_COMPUTE)
+                add_clipped(&times, &times.compute, within, kernel->start, kernel->end);
+            mprof_feed_advance(kernels);
+            continue;
+        }
+        int64_t inside_ns = call->end - call->start - call->between;
+        times.seen_ns += inside_ns;
+        if (mprof_occupies_thread(call->start, call->end, call->between, call->calls))
+            add_clipped(&times, &times.mpi, within, call->start, call->end);
+        else
+            times.polls_ns += inside_ns;
+        mprof_feed_advance(calls);
+    }
+    return times;
+}
+
+static struct hosts measure_hosts(struct mprof_job *job, const struct mprof_waits *waits)
+{
+    const struct mprof_period run = mprof_run_of(job);
+    struct mprof_feed calls =
+        mprof_feed_open(job, MPROF_TABLE_MPI_CALLS, "start end between calls");
+    struct mprof_feed kernels = mprof_feed_open(job, MPROF_TABLE_KERNELS, "start end kind");
+    int64_t *counted_ns = mprof_allocate((size_t)waits->rank_limit, sizeof(*counted_ns));
+    struct hosts hosts = {0};
+
+    MPROF_EACH (total, &job->mpi_summary)
+        if (mprof_rank_is_recorded(job, total->rank))
+            counted_ns[total->rank] += total->time;
+    MPROF_EACH (rank, &job->ranks) {
+        if (!mprof_rank_is_recorded(job, rank->rank))
+            continue;
+        struct mprof_period alive = {mprof_later(rank->start, run.start),
+                                     mprof_earlier(rank->end, run.end)};
+        mprof_feed_rank(&calls, rank->rank);
+        mprof_feed_rank(&kernels, rank->rank);
+        struct rank_times times = measure_rank(&calls, &kernels, alive);
+        int64_t rowless_ns = mprof_later(counted_ns[rank->rank] - times.seen_ns, 0);
+        int64_t outside_ns = mprof_later(
+            mprof_period_ns(alive) - times.mpi.length_ns - times.polls_ns - rowless_ns, 0);
+        const struct mprof_account *on_gpu = waits->ranks[rank->rank].accounts[MPROF_STALL_GPU];
+
+        add(&hosts.outside_mpi, outside_ns);
+        hosts.blocked_ns += on_gpu ? (double)mprof_earlier(on_gpu->time_ns, outside_ns) : 0;
+        if (times.compute.length_ns) {
+            hosts.mpi_ns += (double)times.mpi.length_ns;
+            hosts.hidden_ns +=
+                (double)(times.mpi.length_ns + times.compute.length_ns - times.either.length_ns);
+        }
+    }
+    free(counted_ns);
+    mprof_scan_close(&kernels.scan);
+    mprof_scan_close(&calls.scan);
+    return hosts;
+}
+
+/* No row if there is nothing to divide by. */
+static void write_ratio(struct mprof_sink *sink, const char *scope, const char *metric, double part,
+                        double whole, const char *meaning)
+{
+    if (whole > 0)
+        sink->row(sink, (const struct mprof_cell[]){MPROF_TEXT(scope), MPROF_TEXT(metric),
+                                                    MPROF_NUMBER(100 * part / whole),
+                                                    MPROF_TEXT(meaning)});
+}
+
+static void write_hosts(struct mprof_sink *sink, const struct hosts *hosts, double run_ns,
+                        bool has_gpus)
+{
+    const struct spread *outside = &hosts->outside_mpi;
+
+    write_ratio(sink, "host", "parallel", mean(outside), run_ns,
+                "time outside MPI: load-balance times communication");
+    write_ratio(sink, "host", "load-balance", mean(outside), outside->most,
+                "the mean rank's time outside MPI, of the busiest rank's");
+    write_ratio(sink, "host", "communication", outside->most, run_ns,
+                "the busiest rank's time outside MPI, of the run");
+    if (has_gpus)
+        write_ratio(sink, "host", "offload", outside->sum - hosts->blocked_ns, outside->sum,
+                    "of the time outside MPI, the part not spent waiting for a GPU");
+}
+
+static void write_gpus(struct mprof_sink *sink, const struct mprof_gpus *gpus,
+                       const struct hosts *hosts)
+{
+    struct spread compute = {0}, busy = {0}, period = {0};
+    struct spread nccl = {0}, copies = {0}, hidden_nccl = {0}, hidden_copies = {0};
+
+    MPROF_EACH (gpu, gpus) {
+        if (!gpu->ranks.count)
+            continue;
+        add(&compute, gpu->compute_ns);
+        add(&busy, gpu->busy_ns);
+        add(&period, mprof_period_ns(gpu->period));
+        add(&nccl, gpu->nccl_ns);
+        add(&copies, gpu->copy_ns);
+        add(&hidden_nccl, gpu->hidden_nccl_ns);
+        add(&hidden_copies, gpu->hidden_copy_ns);
+    }
+    write_ratio(sink, "gpu", "parallel", mean(&compute), period.most,
+                "time in compute kernels: the product of the next three");
+    write_ratio(sink, "gpu", "load-balance", mean(&compute), compute.most,
+                "the mean GPU's compute time, of the busiest GPU's");
+    write_ratio(sink, "gpu", "communication", compute.most, busy.most,
+                "compute time, of the time with any work");
+    write_ratio(sink, "gpu", "orchestration", busy.most, period.most,
+                "the busiest GPU's time with any work, of the run");
+    write_ratio(sink, "overlap", "mpi", hosts->hidden_ns, hosts->mpi_ns,
+                "MPI time during which the rank's own compute kernels ran");
+    write_ratio(sink, "overlap", "nccl", hidden_nccl.sum, nccl.sum,
+                "NCCL time during which compute kernels ran");
+    write_ratio(sink, "overlap", "copy", hidden_copies.sum, copies.sum,
+                "copy time during which compute kernels ran");
+}
+
+static bool write_efficiency(struct mprof_job *job, struct mprof_sink *sink,
+                             struct mprof_error *error)
+{
+    static const struct mprof_report_column columns[] = {
+        {"scope", MPROF_CELL_TEXT},
+        {"metric", MPROF_CELL_TEXT},
+        {"percent", MPROF_CELL_PERCENT},
+        {"meaning", MPROF_CELL_PROSE},
+    };
+    const struct mprof_waits *waits = mprof_waits_of(job, error);
+    const struct mprof_gpus *gpus = waits ? mprof_gpus_of(job, error) : NULL;
+    if (!gpus)
+        return false;
+    struct hosts hosts = measure_hosts(job, waits);
+    if (!mprof_job_check(job, error))
+        return false;
+    sink->begin(sink, columns, MPROF_COUNT(columns));
+    write_hosts(sink, &hosts, (double)mprof_period_ns(mprof_run_of(job)), gpus->count > 0);
+    write_gpus(sink, gpus, &hosts);
+    return true;
+}
+
+const struct mprof_report mprof_efficiency_report = {
+    "efficiency", "POP efficiencies of hosts and GPUs, and overlap with compute", write_efficiency};

@@ -1,0 +1,265 @@
+/* Sweeps each GPU's work in order of time: the unions, the gaps, and what caused each gap. */
+#include "merge/compare/gpus.h"
+
+#include "merge/replay/cuda_roles.h"
+#include "merge/replay/overlay.h"
+#include "merge/report/gpu_time.h"
+
+#include <stdlib.h>
+
+enum {
+    SORTER_BYTES = 16 << 20,
+    /* Work that takes longer than this to start after its launch is held up by something else. */
+    LAUNCH_LATENCY_NS = 20000,
+    /* Host code that keeps the GPU waiting for less is just the way from launch to launch. */
+    SHORT_GAP_NS = 50000,
+};
+
+/* A gap's role. */
+enum {
+    BETWEEN_KERNELS = 1 << 0,
+    AFTER_SYNC = 1 << 1,
+};
+
+struct blind_spot {
+    int32_t rank;
+    int64_t start, end;
+};
+
+struct sweep {
+    struct mprof_job *job;
+    struct mprof_sorter *gaps, *demands;
+    MPROF_ARRAY(struct blind_spot) blind_spots; /* by rank and time; they do not overlap */
+};
+
+static int compare_launches(const void *left, const void *right)
+{
+    const struct mprof_gpu_interval *a = left, *b = right;
+    return a->gpu != b->gpu ? MPROF_ORDER(a->gpu, b->gpu) : MPROF_ORDER(a->launch_ns, b->launch_ns);
+}
+
+static void load_blind_spots(struct sweep *sweep)
+{
+    struct mprof_scan scan = mprof_scan_fields(sweep->job, MPROF_TABLE_GAPS, "start end rank kind");
+    struct blind_spot *last = NULL;
+
+    for (const struct mprof_gap_row *gap; (gap = mprof_scan_next(&scan));) {
+        if (gap->kind == MPROF_GAP_RING_WAIT || gap->kind == MPROF_GAP_CLOCK_EXCHANGE)
+            continue;
+        if (!last || last->rank != gap->rank || last->end < gap->start) {
+            last = MPROF_PUSH(&sweep->blind_spots);
+            *last = (struct blind_spot){gap->rank, gap->start, gap->end};
+        }
+        last->end = mprof_later(last->end, gap->end);
+    }
+    mprof_scan_close(&scan);
+}
+
+static int compare_overlap(const void *left, const void *right)
+{
+    const struct blind_spot *a = left, *b = right;
+    return a->rank != b->rank ? MPROF_ORDER(a->rank, b->rank)
+                              : (a->start >= b->end) - (a->end <= b->start);
+}
+
+static bool is_blind(const struct sweep *sweep, int32_t rank, int64_t start, int64_t end)
+{
+    return sweep->blind_spots.count &&
+           bsearch(&(struct blind_spot){rank, start, end}, sweep->blind_spots.items,
+                   sweep->blind_spots.count, sizeof(struct blind_spot), compare_overlap);
+}
+
+/* The time until the launch is the host's to explain; the rest passed on the GPU's side. */
+static void add_gap(struct sweep *sweep, struct mprof_gpu *gpu, int64_t start,
+                    const struct mprof_gpu_interval *next, bool after_kernel)
+{
+    const int64_t end = next->start_ns;
+    if (next->launch_ns == MPROF_NO_TIME || is_blind(sweep, next->rank, start, end)) {
+        mprof_lose_time(&gpu->idle[MPROF_IDLE_UNRECORDED], start, end);
+        return;
+    }
+    const bool is_copy = next->work == MPROF_WORK_MEMCPY;
+    const int64_t launch = mprof_earlier(mprof_later(next->launch_ns, start), end);
+    const int64_t due = mprof_earlier(launch + LAUNCH_LATENCY_NS, end);
+
+    if (launch > start)
+        mprof_sorter_add(
+            sweep->gaps,
+            &(struct mprof_window){start, launch, next->rank, next->thread, .owner = next->gpu,
+                                   .role = after_kernel && !is_copy ? BETWEEN_KERNELS : 0});
+    mprof_lose_time(&gpu->idle[is_copy ? MPROF_IDLE_COPY : MPROF_IDLE_LAUNCH], launch, due);
+    mprof_lose_time(&gpu->idle[is_copy ? MPROF_IDLE_COPY : MPROF_IDLE_QUEUED], due, end);
+}
+
+static void note_rank(struct mprof_rank_set *ranks, int32_t rank)
+{
+    MPROF_EACH (known, ranks)
+        if (*known == rank)
+            return;
+    *MPROF_PUSH(ranks) = rank;
+}
+
+struct unions {
+    struct mprof_interval_union busy, compute, nccl, copy;
+    struct mprof_interval_union kernels, compute_or_copy;
+};
+
+static void add_to_unions(struct unions *unions, const struct mprof_gpu_interval *work)
+{
+    const bool compute = work->work == MPROF_WORK_COMPUTE, nccl = work->work == MPROF_WORK_NCCL;
+    struct mprof_interval_union *own = compute ? &unions->compute
+                                       : nccl  ? &unions->nccl
+                                               : &unions->copy;
+
+    mprof_interval_union_add(own, work->start_ns, work->end_ns);
+    mprof_interval_union_add(&unions->busy, work->start_ns, work->end_ns);
+    if (compute || nccl)
+        mprof_interval_union_add(&unions->kernels, work->start_ns, work->end_ns);
+    if (!nccl)
+        mprof_interval_union_add(&unions->compute_or_copy, work->start_ns, work->end_ns);
+}
+
+static void take_unions(struct mprof_gpu *gpu, const struct unions *unions)
+{
+    gpu->busy_ns = unions->busy.length_ns;
+    gpu->compute_ns = unions->compute.length_ns;
+    gpu->nccl_ns = unions->nccl.length_ns;
+    gpu->copy_ns = unions->copy.length_ns;
+    gpu->hidden_nccl_ns = gpu->compute_ns + gpu->nccl_ns - unions->kernels.length_ns;
+    gpu->hidden_copy_ns = gpu->compute_ns + gpu->copy_ns - unions->compute_or_copy.length_ns;
+    gpu->idle[MPROF_IDLE_COPY].time_ns += gpu->busy_ns - unions->kernels.length_ns;
+}
+
+/* Returns the first work of the next GPU. */
+static const struct mprof_gpu_interval *sweep_gpu(struct sweep *sweep, struct mprof_gpu *gpu,
+                                                  struct mprof_sorter *all,
+                                                  const struct mprof_gpu_interval *work)
+{
+    struct unions unions = {0};
+    size_t users = 0;
+
+    MPROF_EACH (use, &sweep->job->gpu_uses)
+        users += use->gpu == gpu->row->id;
+    gpu->work = (struct mprof_period){work->start_ns, work->start_ns};
+    for (; work && work->gpu == gpu->row->id; work = mprof_sorter_next(all)) {
+        if (work->start_ns > gpu->work.end)
+            add_gap(sweep, gpu, gpu->work.end, work, unions.kernels.end_ns == gpu->work.end);
+        add_to_unions(&unions, work);
+        gpu->work.end = mprof_later(gpu->work.end, work->end_ns);
+        note_rank(&gpu->ranks, work->rank);
+        if (users != 1 && work->work == MPROF_WORK_COMPUTE) {
+            struct mprof_gpu_interval demand = *work;
+            demand.launch_ns = work->launch_ns == MPROF_NO_TIME ? work->start_ns : work->launch_ns;
+            mprof_sorter_add(sweep->demands, &demand);
+        }
+    }
+    take_unions(gpu, &unions);
+    mprof_rank_set_sort(&gpu->ranks);
+    return work;
+}
+
+/* Keeps the two latest ends, of different ranks: until the earlier one, both want the GPU. */
+static void measure_contention(struct sweep *sweep, struct mprof_gpus *gpus)
+{
+    struct mprof_gpu_interval latest = {0};
+    int64_t contended_until = 0;
+
+    mprof_sorter_rewind(sweep->demands);
+    for (const struct mprof_gpu_interval *demand; (demand = mprof_sorter_next(sweep->demands));) {
+        if (demand->gpu != latest.gpu) {
+            latest = *demand;
+            contended_until = 0;
+        }
+        if (demand->rank != latest.rank) {
+            int64_t end = mprof_earlier(demand->end_ns, latest.end_ns);
+            mprof_lose_time(&mprof_gpus_find(sweep->job, gpus, demand->gpu)->contended,
+                            mprof_later(demand->launch_ns, contended_until), end);
+            contended_until = mprof_later(contended_until, end);
+        }
+        if (demand->end_ns > latest.end_ns)
+            latest = *demand;
+    }
+}
+
+static enum mprof_idle_cause cause_of(struct mprof_window *gap,
+                                      const struct mprof_activity *activity)
+{
+    const bool is_short = gap->end - gap->start < SHORT_GAP_NS;
+
+    if (activity->kind == MPROF_DOING_MPI) {
+        gap->role = 0;
+        return MPROF_IDLE_MPI;
+    }
+    switch (activity->kind == MPROF_DOING_CUDA ? activity->detail : 0) {
+    case MPROF_CALL_COPY:
+    case MPROF_CALL_ASYNC_COPY:
+        return MPROF_IDLE_COPY;
+    case MPROF_CALL_SYNCHRONIZE:
+    case MPROF_CALL_QUERY:
+        gap->role |= AFTER_SYNC;
+        return MPROF_IDLE_SYNC;
+    case MPROF_CALL_LAUNCH:
+        return MPROF_IDLE_LAUNCH;
+    default:
+        if (!is_short)
+            return activity->kind == MPROF_DOING_CUDA ? MPROF_IDLE_CUDA_CALL : MPROF_IDLE_HOST;
+        return gap->role == (BETWEEN_KERNELS | AFTER_SYNC) ? MPROF_IDLE_SYNC : MPROF_IDLE_LAUNCH;
+    }
+}
+
+struct blaming {
+    const struct mprof_job *job;
+    struct mprof_gpus *gpus;
+};
+
+static void blame_host(void *context, struct mprof_window *gap, int64_t start, int64_t end,
+                       const struct mprof_activity *activity)
+{
+    const struct blaming *blaming = context;
+    struct mprof_gpu *gpu = mprof_gpus_find(blaming->job, blaming->gpus, gap->owner);
+
+    mprof_lose_time(&gpu->idle[cause_of(gap, activity)], start, end);
+    if (end == gap->end && gap->role == (BETWEEN_KERNELS | AFTER_SYNC) &&
+        gap->end - gap->start < SHORT_GAP_NS)
+        mprof_lose_time(&gpu->needless_sync, gap->start, gap->end);
+}
+
+static void add_edges(struct mprof_gpu *gpu)
+{
+    if (!gpu->ranks.count)
+        gpu->work = (struct mprof_period){gpu->period.end, gpu->period.end};
+    gpu->period.start = mprof_earlier(gpu->period.start, gpu->work.start);
+    gpu->period.end = mprof_later(gpu->period.end, gpu->work.end);
+    mprof_lose_time(&gpu->idle[MPROF_IDLE_BEFORE], gpu->period.start, gpu->work.start);
+    mprof_lose_time(&gpu->idle[MPROF_IDLE_AFTER], gpu->work.end, gpu->period.end);
+}
+
+bool mprof_measure_gpu_time(struct mprof_job *job, struct mprof_gpus *gpus,
+                            struct mprof_error *error)
+{
+    struct mprof_sorter *all = mprof_gpu_intervals(job);
+    struct sweep sweep = {
+        .job = job,
+        .gaps = mprof_windows_create(),
+        .demands =
+            mprof_sorter_create(sizeof(struct mprof_gpu_interval), compare_launches, SORTER_BYTES),
+    };
+
+    load_blind_spots(&sweep);
+    for (const struct mprof_gpu_interval *work = mprof_sorter_next(all); work;) {
+        struct mprof_gpu *gpu = mprof_gpus_find(job, gpus, work->gpu);
+        work = gpu ? sweep_gpu(&sweep, gpu, all, work) : mprof_sorter_next(all);
+    }
+    MPROF_EACH (gpu, gpus)
+        add_edges(gpu);
+    measure_contention(&sweep, gpus);
+    bool done = mprof_sorter_check(all, error) && mprof_sorter_check(sweep.demands, error);
+    mprof_sorter_destroy(all);
+    mprof_sorter_destroy(sweep.demands);
+    free(sweep.blind_spots.items);
+
+    done = done &&
+           mprof_overlay(job, sweep.gaps, NULL, blame_host, &(struct blaming){job, gpus}, error);
+    mprof_sorter_destroy(sweep.gaps);
+    return done;
+}

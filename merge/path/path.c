@@ -1,0 +1,181 @@
+/* Walks back from the job's end, and changes lanes wherever the current one was released from a
+ * stall. Time only falls on that walk, so one pass over the releases, latest first, is enough. */
+#include "merge/path/path.h"
+
+#include "merge/replay/extent.h"
+#include "merge/replay/overlay.h"
+#include "merge/replay/stalls.h"
+
+#include <stdlib.h>
+
+enum {
+    RELEASES_BYTES = 64 << 20,
+    STEPS_BYTES = 24 << 20,
+};
+
+struct place {
+    int32_t rank;
+    uint32_t lane;
+};
+
+struct release {
+    int64_t at;
+    struct place waiter, cause;
+};
+
+struct releases {
+    struct release *items;
+    size_t count, capacity;
+};
+
+struct walk {
+    struct mprof_job *job;
+    struct mprof_sorter *releases, *windows;
+    struct place place;
+    int64_t now;
+};
+
+static int compare_releases(const void *left, const void *right)
+{
+    const struct release *a = left, *b = right;
+    return MPROF_ORDER(b->at, a->at);
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+    const struct mprof_path_step *a = left, *b = right;
+    return a->rank != b->rank ? MPROF_ORDER(a->rank, b->rank) : MPROF_ORDER(a->start, b->start);
+}
+
+static struct place place_of(const struct mprof_party *party)
+{
+    return (struct place){party->rank, party->stream ? party->stream : party->thread};
+}
+
+static void take_stall(void *context, const struct mprof_stall *stall)
+{
+    struct walk *walk = context;
+    if (!mprof_stall_is_excuse(stall->kind) && mprof_rank_is_recorded(walk->job, stall->cause.rank))
+        mprof_sorter_add(walk->releases, &(struct release){stall->end, place_of(&stall->waiter),
+                                                           place_of(&stall->cause)});
+}
+
+/* Replaces the thread if another ended a row of this table later. */
+#define FIND_LAST_THREAD(job, TABLE, row_type, place, last_end)                             \
+    do {                                                                                    \
+        struct mprof_scan scan = mprof_scan_fields(job, MPROF_TABLE_##TABLE, "end thread"); \
+        mprof_scan_rank(&scan, (place).rank);                                               \
+        for (const struct row_type *row; (row = mprof_scan_next(&scan));) {                 \
+            (place).lane = row->end >= (last_end) ? row->thread : (place).lane;             \
+            (last_end) = mprof_later(last_end, row->end);                                   \
+        }                                                                                   \
+        mprof_scan_close(&scan);                                                            \
+    } while (0)
+
+/* On the rank that ended last, the thread that was heard of last. Rank -1 if there is none. */
+static struct place last_place(struct mprof_job *job)
+{
+    struct place place = {.rank = -1};
+    int64_t end = 0;
+
+    MPROF_EACH (rank, &job->ranks) {
+        if (mprof_rank_is_recorded(job, rank->rank) && rank->end > end) {
+            place.rank = rank->rank;
+            end = rank->end;
+        }
+    }
+    end = 0;
+    FIND_LAST_THREAD(job, MPI_CALLS, mprof_mpi_call_row, place, end);
+    FIND_LAST_THREAD(job, CUDA_CALLS, mprof_cuda_call_row, place, end);
+    if (!place.lane)
+        FIND_LAST_THREAD(job, RANGES, mprof_range_row, place, end);
+    return place;
+}
+
+static void go_back_to(struct walk *walk, int64_t time)
+{
+    time = mprof_later(time, walk->job->start_ns);
+    if (time < walk->now)
+        mprof_sorter_add(walk->windows, &(struct mprof_window){.start = time,
+                                                               .end = walk->now,
+                                                               .rank = walk->place.rank,
+                                                               .lane = walk->place.lane});
+    walk->now = mprof_earlier(walk->now, time);
+}
+
+/* Releases at one instant may form a chain in any order. Each is used once, so a cycle ends. */
+static void pass_instant(struct walk *walk, struct releases *instant)
+{
+    for (size_t i = 0; i < instant->count;) {
+        struct release *release = &instant->items[i++];
+        if (release->waiter.rank != walk->place.rank || release->waiter.lane != walk->place.lane)
+            continue;
+        go_back_to(walk, release->at);
+        walk->place = release->cause;
+        *release = instant->items[--instant->count];
+        i = 0;
+    }
+    instant->count = 0;
+}
+
+static void walk_back(struct walk *walk)
+{
+    struct releases instant = {0};
+
+    walk->place = last_place(walk->job);
+    if (walk->place.rank < 0)
+        return;
+    walk->now = walk->job->end_ns;
+    mprof_sorter_rewind(walk->releases);
+    for (const struct release *release; (release = mprof_sorter_next(walk->releases));) {
+        if (instant.count && instant.items->at != release->at)
+            pass_instant(walk, &instant);
+        if (release->at <= walk->now)
+            *MPROF_PUSH(&instant) = *release;
+    }
+    pass_instant(walk, &instant);
+    go_back_to(walk, mprof_job_rank(walk->job, walk->place.rank)->start);
+    free(instant.items);
+}
+
+static void add_step(void *context, struct mprof_window *window, int64_t start, int64_t end,
+                     const struct mprof_activity *activity)
+{
+    mprof_sorter_add(context,
+                     &(struct mprof_path_step){start, end, window->rank, window->lane, *activity});
+}
+
+struct mprof_path *mprof_find_path(struct mprof_job *job, struct mprof_error *error)
+{
+    struct walk walk = {
+        .job = job,
+        .releases = mprof_sorter_create(sizeof(struct release), compare_releases, RELEASES_BYTES),
+        .windows = mprof_windows_create(),
+    };
+    struct mprof_stall_sink sink = {.take = take_stall, .context = &walk};
+
+    bool found = mprof_find_stalls(job, &sink, error);
+    if (found)
+        walk_back(&walk);
+    found = found && mprof_sorter_check(walk.releases, error);
+    mprof_sorter_destroy(walk.releases);
+
+    struct mprof_path *path = mprof_allocate(1, sizeof(*path));
+    path->streams = sink.streams;
+    path->steps = mprof_sorter_create(sizeof(struct mprof_path_step), compare_steps, STEPS_BYTES);
+    found = found && mprof_overlay(job, walk.windows, &path->streams, add_step, path->steps, error);
+    mprof_sorter_destroy(walk.windows);
+    if (found)
+        return path;
+    mprof_path_free(path);
+    return NULL;
+}
+
+void mprof_path_free(struct mprof_path *path)
+{
+    if (!path)
+        return;
+    mprof_sorter_destroy(path->steps);
+    mprof_streams_free(&path->streams);
+    free(path);
+}

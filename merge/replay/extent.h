@@ -1,0 +1,33 @@
+/* Which ranks and which stretch of time the analyses are about. */
+#ifndef MPROF_MERGE_REPLAY_EXTENT_H
+#define MPROF_MERGE_REPLAY_EXTENT_H
+
+#include "merge/job/job.h"
+
+/* Above every rank of the job, also those that the file leaves out. */
+int32_t mprof_rank_limit(const struct mprof_job *job);
+
+/* Whether the file holds the rank's events. */
+bool mprof_rank_is_recorded(const struct mprof_job *job, int32_t rank);
+size_t mprof_recorded_ranks(const struct mprof_job *job);
+
+/* Whether filters or losses may have taken work out of the GPUs' timelines. */
+bool mprof_gpu_work_is_partial(const struct mprof_job *job);
+
+/* Whether a GPU that is not in the file is sure to be one that the job did not use. */
+bool mprof_all_gpus_are_seen(const struct mprof_job *job);
+
+struct mprof_period {
+    int64_t start, end;
+};
+
+static inline int64_t mprof_period_ns(struct mprof_period period)
+{
+    return period.end > period.start ? period.end - period.start : 0;
+}
+
+/* The run: from when the last rank left MPI_Init until the last one entered MPI_Finalize. Where
+ * one of those is absent, the job's start or end stands in. */
+struct mprof_period mprof_find_run(struct mprof_job *job);
+
+#endif

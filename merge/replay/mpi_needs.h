@@ -1,0 +1,30 @@
+/* What each completing MPI call needed from other ranks, and when they provided it. */
+#ifndef MPROF_MERGE_REPLAY_MPI_NEEDS_H
+#define MPROF_MERGE_REPLAY_MPI_NEEDS_H
+
+#include "merge/replay/stalls.h"
+
+struct mprof_need {
+    int64_t call_start, call_end;
+    int64_t met;           /* when the partner sent, posted or entered; no later than `call_end` */
+    int32_t rank, partner; /* partner -1: a member that was not recorded */
+    uint32_t thread, partner_thread;
+    uint32_t joined_comm; /* if every member of this communicator had entered by `met` */
+    uint8_t kind;         /* enum mprof_stall_kind */
+    bool optional;        /* MPI lets the call end without it, as with a buffered send */
+    bool ambiguous;
+};
+
+struct mprof_need_reader;
+
+struct mprof_need_reader *mprof_needs_open(struct mprof_job *job);
+
+/* Ranks must be taken in order. */
+void mprof_needs_rank(struct mprof_need_reader *reader, int32_t rank);
+
+/* The rank's next need, each thread's in the order of its calls. NULL at the end. */
+const struct mprof_need *mprof_needs_next(struct mprof_need_reader *reader);
+
+bool mprof_needs_close(struct mprof_need_reader *reader, struct mprof_error *error);
+
+#endif

@@ -1,0 +1,14 @@
+/* Follows each wait to its root. A rank that is late because it waited itself passes the blame
+ * on, as far as it waited longer than its waiter since the two were last in touch. */
+#ifndef MPROF_MERGE_WAITS_CHAINS_H
+#define MPROF_MERGE_WAITS_CHAINS_H
+
+#include "merge/waits/ledger.h"
+
+/* A sorter for the waits and excuses to follow. */
+struct mprof_sorter *mprof_chains_create(void);
+
+/* Charges all the waits in the sorter. */
+void mprof_follow_chains(struct mprof_sorter *stalls, struct mprof_waits *waits);
+
+#endif

@@ -1,0 +1,188 @@
+#include "merge/waits/ledger.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SORTER_BYTES = 16 << 20,
+    MOST_UNSORTED = 40000,
+    MOST_SAMPLES = 64,
+};
+
+static int compare_totals(const void *left, const void *right)
+{
+    const struct mprof_wait_key *a = left, *b = right;
+    if (a->rank != b->rank)
+        return MPROF_ORDER(a->rank, b->rank);
+    if (a->kind != b->kind)
+        return MPROF_ORDER(a->kind, b->kind);
+    return a->cause_rank != b->cause_rank ? MPROF_ORDER(a->cause_rank, b->cause_rank)
+                                          : MPROF_ORDER(a->account, b->account);
+}
+
+struct mprof_waits *mprof_ledger_create(int32_t rank_limit)
+{
+    struct mprof_waits *waits = mprof_allocate(1, sizeof(*waits));
+    *waits = (struct mprof_waits){
+        .rank_limit = rank_limit,
+        .ranks = mprof_allocate((size_t)rank_limit, sizeof(*waits->ranks)),
+        .totals =
+            mprof_sorter_create(sizeof(struct mprof_wait_total), compare_totals, SORTER_BYTES),
+        .unsorted = MPROF_MAP(struct mprof_wait_key, struct mprof_wait_total),
+    };
+    return waits;
+}
+
+static void sort_totals(struct mprof_waits *waits)
+{
+    size_t position = 0;
+    for (const void *total; (total = mprof_map_next(&waits->unsorted, &position, NULL));)
+        mprof_sorter_add(waits->totals, total);
+    mprof_map_free(&waits->unsorted);
+    waits->recent = NULL;
+}
+
+static struct mprof_wait_total *total_of(struct mprof_waits *waits, const struct mprof_stall *stall,
+                                         int32_t cause_rank, uint32_t account)
+{
+    struct mprof_wait_key key = {stall->waiter.rank, stall->kind, cause_rank, account};
+
+    if (waits->recent && compare_totals(&waits->recent->key, &key) == 0)
+        return waits->recent;
+    if (waits->unsorted.count == MOST_UNSORTED)
+        sort_totals(waits);
+    waits->recent = mprof_must(mprof_map_put(&waits->unsorted, &key));
+    waits->recent->key = key;
+    return waits->recent;
+}
+
+static struct mprof_account *account_of(struct mprof_waits *waits, int32_t rank, uint32_t kind)
+{
+    struct mprof_account **account = &waits->ranks[rank].accounts[kind];
+    if (!*account) {
+        *account = mprof_allocate(1, sizeof(**account));
+        (*account)->rank = rank;
+        (*account)->kind = kind;
+    }
+    return *account;
+}
+
+static double square(int64_t ns)
+{
+    return (double)ns * (double)ns;
+}
+
+void mprof_ledger_charge(struct mprof_waits *waits, const struct mprof_stall *stall,
+                         const struct mprof_blame *blame)
+{
+    struct mprof_wait_total *total = total_of(waits, stall, blame->rank, blame->account);
+
+    total->time_ns += blame->time_ns;
+    if (blame->rank != stall->cause.rank)
+        total->indirect_ns += blame->time_ns;
+    account_of(waits, blame->rank, blame->account)->time_ns += blame->time_ns;
+    if (!mprof_wait_is_blamed(stall->kind, blame->account) || blame->rank == stall->waiter.rank)
+        return;
+
+    struct mprof_rank_waits *waiter = &waits->ranks[stall->waiter.rank];
+    struct mprof_rank_waits *cause = &waits->ranks[blame->rank];
+    waiter->suffered_ns += blame->time_ns;
+    waiter->squares += square(blame->time_ns);
+    cause->caused_ns += blame->time_ns;
+    if (cause->delay_at != blame->delay_at) {
+        cause->squares += square(cause->delay_ns);
+        cause->delay_at = blame->delay_at;
+        cause->delay_ns = 0;
+    }
+    cause->delay_ns += blame->time_ns;
+}
+
+/* Above 0, up to 1, and the same sequence in every run. */
+static double draw(struct mprof_waits *waits)
+{
+    waits->random = waits->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (double)(int64_t)((waits->random >> 32) + 1) * 0x1p-32;
+}
+
+/* Priority sampling (Duffield, Lund and Thorup): the longer a wait, the likelier it is kept. */
+static void keep_sample(struct mprof_account *account, const struct mprof_wait_sample *sample)
+{
+    if (account->samples.count < MOST_SAMPLES) {
+        *MPROF_PUSH(&account->samples) = *sample;
+        return;
+    }
+    struct mprof_wait_sample *least = account->samples.items;
+    MPROF_EACH (kept, &account->samples)
+        if (kept->priority < least->priority)
+            least = kept;
+    account->passed_over = least->priority < sample->priority ? least->priority : sample->priority;
+    if (least->priority < sample->priority)
+        *least = *sample;
+}
+
+static void add_lateness(struct mprof_rank_waits *cause, struct mprof_period late)
+{
+    int64_t counted_ns = late.end == cause->last_late.end ? mprof_period_ns(cause->last_late) : 0;
+
+    if (mprof_period_ns(late) > counted_ns) {
+        cause->late_ns += mprof_period_ns(late) - counted_ns;
+        cause->last_late = late;
+    }
+}
+
+void mprof_ledger_charge_cause(struct mprof_waits *waits, const struct mprof_stall *stall,
+                               int64_t own_ns, int64_t passed_on_ns)
+{
+    struct mprof_account *account = account_of(waits, stall->cause.rank, stall->kind);
+    const struct mprof_period late = {stall->end - own_ns, stall->end};
+    double chance = draw(waits);
+
+    mprof_ledger_charge(waits, stall,
+                        &(struct mprof_blame){own_ns, stall->end, stall->cause.rank, stall->kind});
+    if (own_ns > mprof_period_ns(account->longest))
+        account->longest = late;
+    if (stall->cause.rank != stall->waiter.rank)
+        add_lateness(&waits->ranks[stall->cause.rank], late);
+    if ((double)own_ns > account->passed_over * chance)
+        keep_sample(account, &(struct mprof_wait_sample){*stall, own_ns, passed_on_ns,
+                                                         (double)own_ns / chance});
+}
+
+void mprof_ledger_doubt(struct mprof_waits *waits, const struct mprof_stall *stall)
+{
+    int64_t time_ns = stall->end - stall->start;
+    uint32_t account = stall->kind == MPROF_STALL_INIT ? MPROF_STALL_START_UP : stall->kind;
+
+    total_of(waits, stall, stall->cause.rank, account)->uncertain_ns += time_ns;
+    if (stall->cause.rank < 0)
+        waits->unseen_ns += time_ns;
+    else if (stall->kind != MPROF_STALL_INIT)
+        waits->uncertain_ns += time_ns;
+}
+
+bool mprof_ledger_finish(struct mprof_waits *waits, struct mprof_error *error)
+{
+    for (int32_t rank = 0; rank < waits->rank_limit; rank++)
+        waits->ranks[rank].squares += square(waits->ranks[rank].delay_ns);
+    sort_totals(waits);
+    return mprof_sorter_check(waits->totals, error);
+}
+
+void mprof_waits_free(struct mprof_waits *waits)
+{
+    if (!waits)
+        return;
+    for (int32_t rank = 0; rank < waits->rank_limit; rank++) {
+        for (size_t kind = 0; kind < MPROF_STALL_KINDS; kind++) {
+            struct mprof_account *account = waits->ranks[rank].accounts[kind];
+            if (account)
+                free(account->samples.items);
+            free(account);
+        }
+    }
+    mprof_map_free(&waits->unsorted);
+    mprof_streams_free(&waits->streams);
+    mprof_sorter_destroy(waits->totals);
+    free(waits->ranks);
+    free(waits);
+}

@@ -1,0 +1,25 @@
+/* Books waits: exact totals, and a bounded sample for each account. */
+#ifndef MPROF_MERGE_WAITS_LEDGER_H
+#define MPROF_MERGE_WAITS_LEDGER_H
+
+#include "merge/waits/waits.h"
+
+/* Part of a wait, and where it began. */
+struct mprof_blame {
+    int64_t time_ns;
+    int64_t delay_at; /* when the first wait of the chain ended */
+    int32_t rank;
+    uint32_t account;
+};
+
+struct mprof_waits *mprof_ledger_create(int32_t rank_limit);
+void mprof_ledger_charge(struct mprof_waits *waits, const struct mprof_stall *stall,
+                         const struct mprof_blame *blame);
+
+/* Charges the stall's own cause, and may keep the stall as a sample. */
+void mprof_ledger_charge_cause(struct mprof_waits *waits, const struct mprof_stall *stall,
+                               int64_t own_ns, int64_t passed_on_ns);
+void mprof_ledger_doubt(struct mprof_waits *waits, const struct mprof_stall *stall);
+bool mprof_ledger_finish(struct mprof_waits *waits, struct mprof_error *error);
+
+#endif
