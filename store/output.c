@@ -3,6 +3,7 @@
 #include "common/memory.h"
 #include "store/files.h"
 #include "store/packer.h"
+#include "store/parts.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@ struct mprof_output {
     struct mprof_draft draft;
     struct mprof_sink *sink;
     struct mprof_packer *packer; /* from the first full batch on */
+    struct mprof_parts *parts;
     struct mprof_encoder encoder;
     struct table tables[MPROF_TABLE_LIMIT];
 };
@@ -34,6 +36,7 @@ static struct mprof_output *create(const char *path, enum mprof_file_kind kind,
     output->mode = journal_link ? MPROF_DRAFT_IS_NEW : MPROF_DRAFT_REPLACES;
     output->draft = draft;
     output->sink = mprof_sink_create(draft.draft_path, draft.path, kind, journal_link, error);
+    output->parts = mprof_parts_create(output->sink, draft.path);
     if (output->sink)
         return output;
     mprof_output_discard(output);
@@ -102,6 +105,14 @@ bool mprof_output_append(struct mprof_output *output, enum mprof_table table, co
     return true;
 }
 
+struct mprof_part *mprof_part_open(struct mprof_output *output, enum mprof_table table,
+                                   int32_t rank, uint64_t first_row, uint64_t rows)
+{
+    struct mprof_index_row place = {
+        .first_row = first_row, .rows = rows, .rank = rank, .table = (uint8_t)table};
+    return mprof_parts_open(output->parts, place);
+}
+
 static bool take_sink(struct mprof_output *output, struct mprof_error *error)
 {
     return !output->packer || mprof_packer_wait(output->packer, error);
@@ -111,7 +122,9 @@ bool mprof_output_put_chunk(struct mprof_output *output, const struct mprof_layo
                             struct mprof_bytes packed, struct mprof_error *error)
 {
     return take_sink(output, error) &&
-           mprof_sink_put(output->sink, layout, packed, MPROF_CHUNK_ROWS, error);
+           mprof_sink_put(output->sink, layout, packed,
+                          mprof_sink_rows(output->sink, layout->schema->table), MPROF_CHUNK_ROWS,
+                          error);
 }
 
 bool mprof_output_put_last(struct mprof_output *output, struct mprof_batch *batch,
@@ -121,14 +134,19 @@ bool mprof_output_put_last(struct mprof_output *output, struct mprof_batch *batc
         return false;
     if (batch->count == 0)
         return true;
-    bool only = mprof_sink_rows(output->sink, batch->layout->schema->table) == 0;
+    uint64_t first_row = mprof_sink_rows(output->sink, batch->layout->schema->table);
     struct mprof_bytes packed =
-        mprof_encode(&output->encoder, batch, 0, only ? batch->count : MPROF_CHUNK_ROWS);
-    return mprof_sink_put(output->sink, batch->layout, packed, batch->count, error);
+        mprof_encode(&output->encoder, batch, 0, first_row == 0 ? batch->count : MPROF_CHUNK_ROWS);
+    return mprof_sink_put(output->sink, batch->layout, packed, first_row, batch->count, error);
 }
 
 static bool finish_tables(struct mprof_output *output, struct mprof_error *error)
 {
+    const struct mprof_index_row *places;
+    size_t place_count;
+    if (!mprof_parts_finish(output->parts, &places, &place_count, error) ||
+        !mprof_output_append(output, MPROF_TABLE_INDEX, places, place_count, error))
+        return false;
     for (unsigned number = 0; number < MPROF_TABLE_LIMIT; number++) {
         const struct table *table = &output->tables[number];
         if (!mprof_output_append(output, MPROF_TABLE_INDEX, table->index.items, table->index.count,
@@ -141,7 +159,7 @@ static bool finish_tables(struct mprof_output *output, struct mprof_error *error
         if (output->tables[number].batch)
             ok = mprof_output_put_last(output, output->tables[number].batch, error);
         else if (layout && output->kind == MPROF_FILE_MERGED)
-            ok = mprof_sink_put(output->sink, layout, (struct mprof_bytes){0}, 0, error);
+            ok = mprof_sink_put(output->sink, layout, (struct mprof_bytes){0}, 0, 0, error);
     }
     return ok;
 }
@@ -163,6 +181,7 @@ void mprof_output_discard(struct mprof_output *output)
     if (!output)
         return;
     mprof_packer_free(output->packer);
+    mprof_parts_free(output->parts);
     struct mprof_error ignored;
     if (output->sink)
         mprof_sink_close(output->sink, &ignored);

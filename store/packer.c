@@ -28,7 +28,9 @@ static void pack(struct mprof_packer *packer)
     struct mprof_batch *batch = packer->work;
     pthread_mutex_unlock(&packer->lock);
     struct mprof_bytes packed = mprof_encode(&packer->encoder, batch, 0, batch->count);
-    bool ok = mprof_sink_put(packer->sink, batch->layout, packed, batch->count, &packer->error);
+    uint64_t first_row = mprof_sink_rows(packer->sink, batch->layout->schema->table);
+    bool ok = mprof_sink_put(packer->sink, batch->layout, packed, first_row, batch->count,
+                             &packer->error);
     pthread_mutex_lock(&packer->lock);
     packer->failed = !ok;
     packer->work = NULL;

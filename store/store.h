@@ -68,6 +68,19 @@ struct mprof_output *mprof_output_create(const char *path, enum mprof_file_kind 
 bool mprof_output_append(struct mprof_output *output, enum mprof_table table, const void *rows,
                          size_t count, struct mprof_error *error);
 
+/* In place of mprof_output_append: one rank's rows of a merged file's event table, where the
+ * caller knows their place. Parts may be written from any threads, in any order, and compress on
+ * the calling thread. In order of rank they must tile the table. */
+struct mprof_part;
+
+struct mprof_part *mprof_part_open(struct mprof_output *output, enum mprof_table table,
+                                   int32_t rank, uint64_t first_row, uint64_t rows);
+bool mprof_part_append(struct mprof_part *part, const void *rows, size_t count,
+                       struct mprof_error *error);
+
+/* Frees the part. Fails unless it got all its rows. Close all parts before the output ends. */
+bool mprof_part_close(struct mprof_part *part, struct mprof_error *error);
+
 /* Both free the output. Unless the commit succeeds, nothing is left behind. */
 bool mprof_output_commit(struct mprof_output *output, struct mprof_error *error);
 void mprof_output_discard(struct mprof_output *output);

@@ -88,7 +88,8 @@ struct mprof_sink *mprof_sink_create(const char *path, const char *shown_path,
 static bool create_columns(struct table *table, hid_t group, const struct mprof_layout *layout,
                            hsize_t rows)
 {
-    hsize_t chunk_rows = rows > 0 ? rows : MPROF_CHUNK_ROWS;
+    hsize_t chunk_rows = rows > 0 && rows < MPROF_CHUNK_ROWS ? rows : MPROF_CHUNK_ROWS;
+    table->rows = rows;
     hsize_t most_rows = chunk_rows == MPROF_CHUNK_ROWS ? H5S_UNLIMITED : rows;
     hid_t space = H5Screate_simple(1, &rows, &most_rows);
     hid_t properties = H5Pcreate(H5P_DATASET_CREATE);
@@ -106,7 +107,7 @@ static bool create_columns(struct table *table, hid_t group, const struct mprof_
     return ok;
 }
 
-static bool create_table(struct mprof_sink *sink, const struct mprof_layout *layout, size_t rows)
+static bool create_table(struct mprof_sink *sink, const struct mprof_layout *layout, uint64_t rows)
 {
     hid_t properties = group_properties(H5P_GROUP_CREATE, layout->column_count);
     hid_t group =
@@ -119,28 +120,30 @@ static bool create_table(struct mprof_sink *sink, const struct mprof_layout *lay
 }
 
 static bool put_columns(struct table *table, const struct mprof_layout *layout,
-                        struct mprof_bytes packed, size_t count)
+                        struct mprof_bytes packed, uint64_t first_row, size_t count)
 {
-    hsize_t first = table->rows, end = first + count;
+    hsize_t first = first_row, end = first + count;
     for (size_t i = 0; i < layout->column_count; i++) {
         hid_t dataset = table->datasets[i];
         struct mprof_bytes stream;
         if (!mprof_packed_next(&packed, &stream) ||
-            (first > 0 && H5Dset_extent(dataset, &end) < 0) ||
+            (end > table->rows && H5Dset_extent(dataset, &end) < 0) ||
             H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, &first, stream.size, stream.data) < 0)
             return false;
     }
-    table->rows = end;
+    if (end > table->rows)
+        table->rows = end;
     return true;
 }
 
 bool mprof_sink_put(struct mprof_sink *sink, const struct mprof_layout *layout,
-                    struct mprof_bytes packed, size_t count, struct mprof_error *error)
+                    struct mprof_bytes packed, uint64_t first_row, size_t count,
+                    struct mprof_error *error)
 {
     struct table *table = &sink->tables[layout->schema->table];
     mprof_hdf5_lock();
-    bool ok = (table->datasets[0] != 0 || create_table(sink, layout, count)) &&
-              (count == 0 || put_columns(table, layout, packed, count));
+    bool ok = (table->datasets[0] != 0 || create_table(sink, layout, first_row + count)) &&
+              (count == 0 || put_columns(table, layout, packed, first_row, count));
     if (!ok)
         fail(sink, error);
     mprof_hdf5_unlock();

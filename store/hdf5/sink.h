@@ -1,4 +1,4 @@
-/* Places packed chunks in a new HDF5 file. One thread at a time. */
+/* Places packed chunks in a new HDF5 file. Any thread may put chunks. */
 #ifndef MPROF_STORE_HDF5_SINK_H
 #define MPROF_STORE_HDF5_SINK_H
 
@@ -12,10 +12,11 @@ struct mprof_sink *mprof_sink_create(const char *path, const char *shown_path,
                                      enum mprof_file_kind kind, const char *journal,
                                      struct mprof_error *error);
 
-/* The table's next chunk. One that is not full is its last: packed for `count` rows if it is also
- * the first, else for a full chunk. With no rows, it makes an empty table. */
+/* Chunks come in any order. One that is not full is the last: packed for `count` rows if it is
+ * also the first, else for a full chunk. With no rows, it makes an empty table. */
 bool mprof_sink_put(struct mprof_sink *sink, const struct mprof_layout *layout,
-                    struct mprof_bytes packed, size_t count, struct mprof_error *error);
+                    struct mprof_bytes packed, uint64_t first_row, size_t count,
+                    struct mprof_error *error);
 uint64_t mprof_sink_rows(const struct mprof_sink *sink, enum mprof_table table);
 
 /* Frees the sink, also when it fails. */

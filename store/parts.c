@@ -1,0 +1,195 @@
+#include "store/parts.h"
+
+#include "common/memory.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A chunk that more than one part fills, or a table's last. Whoever completes it writes it. */
+struct seam {
+    struct mprof_batch *batch;
+    uint64_t first_row;
+    size_t filled;
+};
+
+struct mprof_parts {
+    struct mprof_sink *sink;
+    const char *shown_path;
+    pthread_mutex_t lock; /* guards the rest */
+    MPROF_ARRAY(struct seam) seams;
+    MPROF_ARRAY(struct mprof_index_row) index;
+};
+
+struct mprof_part {
+    struct mprof_parts *parts;
+    const struct mprof_layout *layout;
+    struct mprof_index_row place;
+    uint64_t next_row, end_row;
+    struct mprof_batch *batch; /* for chunks that are all its own */
+    struct mprof_encoder encoder;
+};
+
+struct mprof_parts *mprof_parts_create(struct mprof_sink *sink, const char *shown_path)
+{
+    struct mprof_parts *parts = mprof_allocate(1, sizeof(*parts));
+    parts->sink = sink;
+    parts->shown_path = shown_path;
+    pthread_mutex_init(&parts->lock, NULL);
+    return parts;
+}
+
+void mprof_parts_free(struct mprof_parts *parts)
+{
+    if (!parts)
+        return;
+    MPROF_EACH (seam, &parts->seams)
+        mprof_batch_free(seam->batch);
+    pthread_mutex_destroy(&parts->lock);
+    free(parts->seams.items);
+    free(parts->index.items);
+    free(parts);
+}
+
+struct mprof_part *mprof_parts_open(struct mprof_parts *parts, struct mprof_index_row place)
+{
+    struct mprof_part *part = mprof_allocate(1, sizeof(*part));
+    part->parts = parts;
+    part->layout = mprof_layout(place.table, MPROF_FILE_MERGED);
+    assert(part->layout && part->layout->schema->use == MPROF_USE_EVENTS);
+    part->place = place;
+    part->next_row = place.first_row;
+    part->end_row = place.first_row + place.rows;
+    return part;
+}
+
+static bool put_batch(struct mprof_sink *sink, struct mprof_encoder *encoder,
+                      struct mprof_batch *batch, uint64_t first_row, struct mprof_error *error)
+{
+    size_t stored_rows = first_row == 0 ? batch->count : MPROF_CHUNK_ROWS;
+    struct mprof_bytes packed = mprof_encode(encoder, batch, 0, stored_rows);
+    return mprof_sink_put(sink, batch->layout, packed, first_row, batch->count, error);
+}
+
+static struct seam *find_seam(struct mprof_part *part, uint64_t first_row)
+{
+    MPROF_EACH (seam, &part->parts->seams)
+        if (seam->batch->layout == part->layout && seam->first_row == first_row)
+            return seam;
+    struct seam *added = MPROF_PUSH(&part->parts->seams);
+    added->batch = mprof_batch_create(part->layout);
+    added->first_row = first_row;
+    return added;
+}
+
+static bool add_to_seam(struct mprof_part *part, uint64_t first_row, const void *rows, size_t count,
+                        struct mprof_error *error)
+{
+    struct mprof_parts *parts = part->parts;
+    size_t row_bytes = part->layout->row_bytes;
+    pthread_mutex_lock(&parts->lock);
+    struct seam *seam = find_seam(part, first_row);
+    struct mprof_batch *batch = seam->batch;
+    memcpy(batch->rows + (part->next_row - first_row) * row_bytes, rows, count * row_bytes);
+    seam->filled += count;
+    bool full = seam->filled == MPROF_CHUNK_ROWS;
+    if (full)
+        *seam = parts->seams.items[--parts->seams.count];
+    pthread_mutex_unlock(&parts->lock);
+    if (!full)
+        return true;
+    mprof_batch_extend(batch, MPROF_CHUNK_ROWS);
+    bool ok = put_batch(parts->sink, &part->encoder, batch, first_row, error);
+    mprof_batch_free(batch);
+    return ok;
+}
+
+static bool add_to_own_chunk(struct mprof_part *part, uint64_t first_row, const void *rows,
+                             size_t count, struct mprof_error *error)
+{
+    if (!part->batch)
+        part->batch = mprof_batch_create(part->layout);
+    mprof_batch_add(part->batch, rows, count);
+    if (part->batch->count < MPROF_CHUNK_ROWS)
+        return true;
+    bool ok = put_batch(part->parts->sink, &part->encoder, part->batch, first_row, error);
+    mprof_batch_clear(part->batch);
+    return ok;
+}
+
+static bool miscounted(const struct mprof_parts *parts, const struct mprof_index_row *place,
+                       struct mprof_error *error)
+{
+    return MPROF_FAIL(error, "cannot write %s: rank %d's rows of table %s are not those counted",
+                      parts->shown_path, place->rank, mprof_schema(place->table)->name);
+}
+
+bool mprof_part_append(struct mprof_part *part, const void *rows, size_t count,
+                       struct mprof_error *error)
+{
+    if (count > part->end_row - part->next_row)
+        return miscounted(part->parts, &part->place, error);
+    for (size_t done = 0, step; done < count; done += step, part->next_row += step) {
+        uint64_t first_row = part->next_row - part->next_row % MPROF_CHUNK_ROWS;
+        uint64_t end_row = first_row + MPROF_CHUNK_ROWS;
+        step = count - done < end_row - part->next_row ? count - done : end_row - part->next_row;
+        const char *rest = (const char *)rows + done * part->layout->row_bytes;
+        bool own = first_row >= part->place.first_row && end_row <= part->end_row;
+        if (!(own ? add_to_own_chunk : add_to_seam)(part, first_row, rest, step, error))
+            return false;
+    }
+    return true;
+}
+
+bool mprof_part_close(struct mprof_part *part, struct mprof_error *error)
+{
+    struct mprof_parts *parts = part->parts;
+    bool ok = part->next_row == part->end_row || miscounted(parts, &part->place, error);
+    if (ok && part->place.rows > 0) {
+        pthread_mutex_lock(&parts->lock);
+        *MPROF_PUSH(&parts->index) = part->place;
+        pthread_mutex_unlock(&parts->lock);
+    }
+    mprof_batch_free(part->batch);
+    mprof_encoder_free(&part->encoder);
+    free(part);
+    return ok;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct mprof_index_row *a = left, *b = right;
+    if (a->table != b->table)
+        return a->table - b->table;
+    return (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+bool mprof_parts_finish(struct mprof_parts *parts, const struct mprof_index_row **index,
+                        size_t *count, struct mprof_error *error)
+{
+    if (parts->index.count > 0)
+        qsort(parts->index.items, parts->index.count, sizeof(**index), compare_places);
+    uint64_t rows[MPROF_TABLE_LIMIT] = {0};
+    MPROF_EACH (place, &parts->index) {
+        if (place->first_row != rows[place->table])
+            return miscounted(parts, place, error);
+        rows[place->table] += place->rows;
+    }
+    struct mprof_encoder encoder = {0};
+    bool ok = true;
+    MPROF_EACH (seam, &parts->seams) {
+        const struct mprof_schema *schema = seam->batch->layout->schema;
+        if (seam->first_row + seam->filled != rows[schema->table])
+            ok = MPROF_FAIL(error, "cannot write %s: table %s has an unfinished part",
+                            parts->shown_path, schema->name);
+        if (!ok)
+            break;
+        mprof_batch_extend(seam->batch, seam->filled);
+        ok = put_batch(parts->sink, &encoder, seam->batch, seam->first_row, error);
+    }
+    mprof_encoder_free(&encoder);
+    *index = parts->index.items;
+    *count = parts->index.count;
+    return ok;
+}
