@@ -1,6 +1,6 @@
 /* Brings together the members of each collective, by communicator and instance. */
-#include "merge/match/evidence.h"
 #include "merge/match/match.h"
+#include "merge/match/orderings.h"
 #include "merge/match/records.h"
 
 #include <stdlib.h>
@@ -61,7 +61,7 @@ static bool next_instance(struct instances *instances)
 
 struct ordering {
     struct instances instances;
-    struct mprof_evidence evidence;
+    struct mprof_orderings orderings;
     MPROF_ARRAY(struct mprof_align_member) barrier;
     MPROF_ARRAY(const struct mprof_entry *) groups[2];
 };
@@ -70,9 +70,9 @@ static void add_order(struct ordering *ordering, const struct mprof_entry *enter
                       const struct mprof_entry *leaving)
 {
     if (!entering->failed && !leaving->failed && leaving->done != MPROF_NO_TIME)
-        mprof_evidence_order(&ordering->evidence, source_of(&ordering->instances, entering),
-                             entering->start, source_of(&ordering->instances, leaving),
-                             leaving->done);
+        mprof_orderings_add(&ordering->orderings, source_of(&ordering->instances, entering),
+                            entering->start, source_of(&ordering->instances, leaving),
+                            leaving->done);
 }
 
 /* With nothing to move, an implementation may return at once. */
@@ -92,7 +92,8 @@ static void order_as_barrier(struct ordering *ordering)
                 member->done == MPROF_NO_TIME ? INT64_MAX : member->done,
                 source_of(&ordering->instances, member)->rank,
             };
-    mprof_evidence_barrier(&ordering->evidence, ordering->barrier.items, ordering->barrier.count);
+    mprof_orderings_add_barrier(&ordering->orderings, ordering->barrier.items,
+                                ordering->barrier.count);
 }
 
 /* Each waits only for the other group. In large groups it is paired with a few of them, which
@@ -144,7 +145,7 @@ static bool is_between_groups(const struct instances *instances)
 
 void mprof_order_collectives(struct mprof_merge *merge, size_t shard)
 {
-    struct ordering ordering = {.evidence = {.merge = merge}};
+    struct ordering ordering = {.orderings = {.merge = merge}};
     struct instances *instances = &ordering.instances;
     open_instances(instances, merge, shard);
     while (next_instance(instances)) {
@@ -159,7 +160,7 @@ void mprof_order_collectives(struct mprof_merge *merge, size_t shard)
         else if (instances->root)
             order_around_root(&ordering, instances->root);
     }
-    mprof_evidence_flush(&ordering.evidence);
+    mprof_orderings_flush(&ordering.orderings);
     close_instances(instances);
     free(ordering.barrier.items);
     free(ordering.groups[0].items);

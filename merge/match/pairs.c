@@ -10,7 +10,7 @@ void mprof_pairs_begin(struct mprof_pairs *pairs, struct mprof_merge *merge, uin
 
 void mprof_pairs_finish(struct mprof_pairs *pairs)
 {
-    mprof_evidence_flush(&pairs->evidence);
+    mprof_orderings_flush(&pairs->orderings);
     mprof_shuffle_finish(pairs->messages);
 }
 
@@ -55,14 +55,14 @@ static bool sizes_differ(const struct mprof_post *send, const struct mprof_post 
     return receive->bytes && receive->bytes != send->bytes && !(receive->flags & MPROF_POST_FAILED);
 }
 
-static void add_evidence(struct mprof_pairs *pairs, const struct mprof_source *from,
-                         const struct mprof_post *send, const struct mprof_source *to,
-                         const struct mprof_post *receive)
+static void add_orderings(struct mprof_pairs *pairs, const struct mprof_source *from,
+                          const struct mprof_post *send, const struct mprof_source *to,
+                          const struct mprof_post *receive)
 {
-    mprof_evidence_order(&pairs->evidence, from, send->start, to, receive->done);
+    mprof_orderings_add(&pairs->orderings, from, send->start, to, receive->done);
     if (send->flags & MPROF_MESSAGE_SYNCHRONOUS && !(send->flags & MPROF_POST_FAILED) &&
         send->done != MPROF_NO_TIME)
-        mprof_evidence_order(&pairs->evidence, to, receive->start, from, send->done);
+        mprof_orderings_add(&pairs->orderings, to, receive->start, from, send->done);
 }
 
 void mprof_pairs_add(struct mprof_pairs *pairs, const struct mprof_post *send,
@@ -98,6 +98,6 @@ void mprof_pairs_add(struct mprof_pairs *pairs, const struct mprof_post *send,
     if (message.flags & MPROF_MESSAGE_AMBIGUOUS)
         mprof_count(&merge->unmatched[pairs->receiver].ambiguous, 1);
     else
-        add_evidence(pairs, from, send, to, receive);
+        add_orderings(pairs, from, send, to, receive);
     mprof_shuffle_add(pairs->messages, 0, &message);
 }

@@ -2,14 +2,14 @@
 #ifndef MPROF_MERGE_MATCH_PAIRS_H
 #define MPROF_MERGE_MATCH_PAIRS_H
 
-#include "merge/match/evidence.h"
+#include "merge/match/orderings.h"
 #include "merge/match/records.h"
 
 struct mprof_pairs {
     struct mprof_merge *merge;
     uint32_t receiver;
     struct mprof_shuffle_writer *messages;
-    struct mprof_evidence evidence;
+    struct mprof_orderings orderings;
 };
 
 void mprof_pairs_begin(struct mprof_pairs *pairs, struct mprof_merge *merge, uint32_t receiver);

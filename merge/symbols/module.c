@@ -1,7 +1,7 @@
 /* Reads a 64-bit ELF file's build id and function symbols. This needs no library, so that sites
  * have names on hosts without libdw. A profile may name any file, so every offset is checked. */
 #include "common/memory.h"
-#include "merge/symbols/lines.h"
+#include "merge/symbols/debug_info.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -26,7 +26,7 @@ struct mprof_module {
     size_t bytes;
     Elf64_Ehdr header;
     MPROF_ARRAY(struct function) functions; /* by address */
-    struct mprof_lines *lines;
+    struct mprof_debug_info *info;
 };
 
 static bool lies_within(const struct mprof_module *module, uint64_t offset, uint64_t bytes)
@@ -148,7 +148,7 @@ enum mprof_module_status mprof_module_open(const char *path, const char *build_i
         return present ? MPROF_MODULE_REBUILT : MPROF_MODULE_ABSENT;
     }
     load_functions(opened);
-    opened->lines = mprof_lines_open(path);
+    opened->info = mprof_debug_info_open(path);
     *module = opened;
     return MPROF_MODULE_OPENED;
 }
@@ -157,7 +157,7 @@ void mprof_module_close(struct mprof_module *module)
 {
     if (!module)
         return;
-    mprof_lines_close(module->lines);
+    mprof_debug_info_close(module->info);
     if (module->file)
         munmap(module->file, module->bytes);
     free(module->functions.items);
@@ -186,8 +186,8 @@ struct mprof_location mprof_module_locate(struct mprof_module *module, uint64_t 
     const struct function *function = function_at(module, address);
     if (function)
         location = (struct mprof_location){function->name, address - function->address, NULL, 0};
-    if (module->lines)
-        mprof_lines_locate(module->lines, address, &location);
+    if (module->info)
+        mprof_debug_info_locate(module->info, address, &location);
     location.symbol_offset++;
     return location;
 }

@@ -1,4 +1,4 @@
-#include "merge/symbols/lines.h"
+#include "merge/symbols/debug_info.h"
 
 #include <stddef.h>
 
@@ -10,12 +10,12 @@
 #include <elfutils/libdwfl.h>
 #include <stdlib.h>
 
-struct mprof_lines {
+struct mprof_debug_info {
     Dwfl *session;
     Dwfl_Module *module;
 };
 
-struct mprof_lines *mprof_lines_open(const char *path)
+struct mprof_debug_info *mprof_debug_info_open(const char *path)
 {
     static const Dwfl_Callbacks callbacks = {
         .find_debuginfo = dwfl_standard_find_debuginfo,
@@ -23,21 +23,21 @@ struct mprof_lines *mprof_lines_open(const char *path)
     };
     /* libdw would otherwise ask these servers, and a cluster's node waits long for no answer. */
     unsetenv("DEBUGINFOD_URLS");
-    struct mprof_lines *lines = mprof_allocate(1, sizeof(*lines));
-    lines->session = dwfl_begin(&callbacks);
-    if (lines->session)
-        lines->module = dwfl_report_elf(lines->session, path, path, -1, 0, true);
-    if (lines->module && dwfl_report_end(lines->session, NULL, NULL) == 0)
-        return lines;
-    mprof_lines_close(lines);
+    struct mprof_debug_info *info = mprof_allocate(1, sizeof(*info));
+    info->session = dwfl_begin(&callbacks);
+    if (info->session)
+        info->module = dwfl_report_elf(info->session, path, path, -1, 0, true);
+    if (info->module && dwfl_report_end(info->session, NULL, NULL) == 0)
+        return info;
+    mprof_debug_info_close(info);
     return NULL;
 }
 
-void mprof_lines_close(struct mprof_lines *lines)
+void mprof_debug_info_close(struct mprof_debug_info *info)
 {
-    if (lines)
-        dwfl_end(lines->session);
-    free(lines);
+    if (info)
+        dwfl_end(info->session);
+    free(info);
 }
 
 /* Clang writes no address index by default, and older libdw looks nowhere else. */
@@ -70,19 +70,19 @@ static const char *inlined_function_at(Dwarf_Die *unit, Dwarf_Addr address)
     return name;
 }
 
-void mprof_lines_locate(struct mprof_lines *lines, uint64_t address,
-                        struct mprof_location *location)
+void mprof_debug_info_locate(struct mprof_debug_info *info, uint64_t address,
+                             struct mprof_location *location)
 {
     GElf_Sym symbol;
     GElf_Off offset;
     const char *name =
-        dwfl_module_addrinfo(lines->module, address, &offset, &symbol, NULL, NULL, NULL);
+        dwfl_module_addrinfo(info->module, address, &offset, &symbol, NULL, NULL, NULL);
     if (name && !location->symbol && offset < symbol.st_size) {
         location->symbol = name;
         location->symbol_offset = offset;
     }
     Dwarf_Addr bias;
-    Dwarf_Die *unit = unit_at(lines->module, address, &bias);
+    Dwarf_Die *unit = unit_at(info->module, address, &bias);
     Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
     int number;
     if (!line || dwarf_lineno(line, &number) != 0 || number <= 0)
@@ -96,21 +96,21 @@ void mprof_lines_locate(struct mprof_lines *lines, uint64_t address,
 
 #else
 
-struct mprof_lines *mprof_lines_open(const char *path)
+struct mprof_debug_info *mprof_debug_info_open(const char *path)
 {
     (void)path;
     return NULL;
 }
 
-void mprof_lines_close(struct mprof_lines *lines)
+void mprof_debug_info_close(struct mprof_debug_info *info)
 {
-    (void)lines;
+    (void)info;
 }
 
-void mprof_lines_locate(struct mprof_lines *lines, uint64_t address,
-                        struct mprof_location *location)
+void mprof_debug_info_locate(struct mprof_debug_info *info, uint64_t address,
+                             struct mprof_location *location)
 {
-    (void)lines, (void)address, (void)location;
+    (void)info, (void)address, (void)location;
 }
 
 #endif

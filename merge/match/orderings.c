@@ -1,16 +1,16 @@
-#include "merge/match/evidence.h"
+#include "merge/match/orderings.h"
 
-void mprof_evidence_flush(struct mprof_evidence *evidence)
+void mprof_orderings_flush(struct mprof_orderings *orderings)
 {
-    struct mprof_merge *merge = evidence->merge;
+    struct mprof_merge *merge = orderings->merge;
     pthread_mutex_lock(&merge->aligner_lock);
-    for (size_t i = 0; i < evidence->count; i++) {
-        const struct mprof_order *order = &evidence->orders[i];
+    for (size_t i = 0; i < orderings->count; i++) {
+        const struct mprof_order *order = &orderings->orders[i];
         mprof_aligner_add_order(merge->aligner, order->before_rank, order->before_ticks,
                                 order->after_rank, order->after_ticks);
     }
     pthread_mutex_unlock(&merge->aligner_lock);
-    evidence->count = 0;
+    orderings->count = 0;
 }
 
 /* A barrier on one clock that nobody left early tells the aligner nothing. */
@@ -30,10 +30,10 @@ static bool holds_as_it_is(const struct mprof_merge *merge,
     return last_entry <= first_exit;
 }
 
-void mprof_evidence_barrier(struct mprof_evidence *evidence,
-                            const struct mprof_align_member *members, size_t count)
+void mprof_orderings_add_barrier(struct mprof_orderings *orderings,
+                                 const struct mprof_align_member *members, size_t count)
 {
-    struct mprof_merge *merge = evidence->merge;
+    struct mprof_merge *merge = orderings->merge;
     if (count < 2 || holds_as_it_is(merge, members, count))
         return;
     pthread_mutex_lock(&merge->aligner_lock);

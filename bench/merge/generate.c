@@ -1,0 +1,48 @@
+#include "bench/merge/generator.h"
+#include "common/options.h"
+#include "merge/job/job.h"
+#include "merge/spill/workers.h"
+
+#include <sys/stat.h>
+
+#define FIELD(name) offsetof(struct job_plan, name)
+
+static const struct mprof_option options[] = {
+    {"workload", 0, "NAME", mprof_parse_text, FIELD(workload),
+     "ping-pong (between pairs), halo (four neighbours and an MPI_Allreduce) or gpu (halo, with "
+     "kernels, copies and NVTX ranges); default halo."},
+    {"ranks", 0, "N", mprof_parse_count, FIELD(ranks), "Default 4."},
+    {"events", 0, "N", mprof_parse_count, FIELD(events),
+     "Calls and GPU operations of each rank, in whole steps; default 1000."},
+    {"ranks-per-node", 0, "N", mprof_parse_count, FIELD(ranks_per_node),
+     "Nodes' clocks are hours apart, and drift; default 8."},
+    {"slow-rank", 0, "RANK", mprof_parse_count, FIELD(slow_rank),
+     "This rank, or its GPU, computes for half as long again."},
+    {0},
+};
+
+static bool write_rank(void *plan, size_t rank, size_t worker, struct mprof_error *error)
+{
+    (void)worker;
+    return write_rank_file(plan, (int32_t)rank, error);
+}
+
+int main(int argc, char **argv)
+{
+    struct job_plan plan = {NULL, "halo", 4, 1000, 8, UINT64_MAX};
+    struct mprof_error error = {0};
+    int first;
+    if (!mprof_options_parse(options, argc, argv, MPROF_OPERANDS_ANYWHERE, &plan, &first, &error) ||
+        first != argc - 1 || !workload_named(plan.workload) || !plan.ranks_per_node ||
+        plan.ranks > MPROF_MAX_RANKS) {
+        fprintf(stderr, "%s\nUsage: generate-profiles [options] FOLDER\n", error.message);
+        mprof_options_print(options, stderr);
+        return 2;
+    }
+    plan.folder = argv[first];
+    mkdir(plan.folder, 0777);
+    if (mprof_run_tasks(plan.ranks, write_rank, &plan, &error))
+        return 0;
+    fprintf(stderr, "generate-profiles: %s\n", error.message);
+    return 1;
+}

@@ -1,0 +1,211 @@
+/* The generated programs. Their ranks keep in step, with jitter as real clocks show it. */
+#include "bench/merge/generator.h"
+
+#include <string.h>
+
+enum {
+    ROUND_TRIP_NS = 400,
+    NEIGHBOURS = 4,
+    HALO_BYTES = 32768,
+    COMPUTE_NS = 200000,
+    EXCHANGE_NS = 30000,
+    CALLS_A_STEP = 2 * NEIGHBOURS + 2,
+    GPU_EVENTS_A_STEP = 6,
+};
+
+/* From 0 to `range` - 1. */
+static int64_t jitter(const struct rank_file *file, int64_t ns, uint64_t range)
+{
+    uint64_t mixed = ((uint64_t)ns + ((uint64_t)file->rank << 44)) * UINT64_C(0x9e3779b97f4a7c15);
+    mixed = (mixed ^ mixed >> 31) * UINT64_C(0xbf58476d1ce4e5b9);
+    return (int64_t)((mixed >> 33) % range);
+}
+
+static struct mprof_mpi_event_row transfer(enum function function, int64_t start, int64_t end,
+                                           int32_t peer, int32_t tag, uint64_t bytes)
+{
+    bool sending = function == SEND || function == ISEND;
+    return (struct mprof_mpi_event_row){
+        .start = start,
+        .end = end,
+        .bytes_sent = sending ? bytes : 0,
+        .bytes_received = sending ? 0 : bytes,
+        .peer = peer,
+        .tag = tag,
+        .function = function,
+        .op = sending ? MPROF_OP_SEND : MPROF_OP_RECEIVE,
+    };
+}
+
+static int64_t ping_pong(struct rank_file *file, int64_t ns)
+{
+    int32_t peer =
+        (uint64_t)(file->rank ^ 1) < file->plan->ranks ? file->rank ^ 1 : MPROF_PEER_NULL;
+    for (uint64_t trip = 0; trip < file->plan->events / 2; trip++, ns += ROUND_TRIP_NS) {
+        int64_t start = ns + jitter(file, ns, 12);
+        bool first = file->rank % 2 == 0;
+        int64_t turn = start + (first ? 40 : 170) + jitter(file, ns + 1, 24);
+        int64_t end = start + (first ? 360 : 240) + jitter(file, ns + 2, 24);
+        add_event(file, transfer(first ? SEND : RECV, start, turn, peer, 0, 8));
+        add_event(file, transfer(first ? RECV : SEND, turn + 8 + jitter(file, ns + 3, 4), end, peer,
+                                 0, 8));
+    }
+    return ns;
+}
+
+/* On a torus. What goes in direction d arrives from direction d ^ 1. */
+static int32_t neighbour(const struct rank_file *file, int direction)
+{
+    int32_t ranks = (int32_t)file->plan->ranks, side = 1;
+    while (side * side < ranks)
+        side++;
+    int32_t step = direction < 2 ? 1 : side;
+    return (file->rank + (direction % 2 ? step : 2 * ranks - step)) % ranks;
+}
+
+struct halo {
+    int32_t peers[NEIGHBOURS];
+    uint32_t requests, correlations;
+};
+
+/* The rank arrives at `ns`; all have posted by `all_ns`. */
+static void exchange(struct rank_file *file, struct halo *halo, int64_t ns, int64_t all_ns)
+{
+    struct mprof_mpi_event_row posted[2 * NEIGHBOURS];
+    for (int i = 0; i < 2 * NEIGHBOURS; i++) {
+        int direction = i % NEIGHBOURS;
+        int64_t end = ns + 200 + jitter(file, ns, 200);
+        posted[i] = i < NEIGHBOURS
+                        ? transfer(IRECV, ns, end, halo->peers[direction], direction ^ 1, 0)
+                        : transfer(ISEND, ns, end, halo->peers[direction], direction, HALO_BYTES);
+        posted[i].request = ++halo->requests;
+        add_event(file, posted[i]);
+        ns = end + 30;
+    }
+    int64_t done = all_ns + 5000 + jitter(file, ns, 3000);
+    add_event(file, (struct mprof_mpi_event_row){.start = ns,
+                                                 .end = done,
+                                                 .peer = MPROF_PEER_NONE,
+                                                 .tag = MPROF_TAG_NONE,
+                                                 .function = WAITALL});
+    for (int i = 0; i < 2 * NEIGHBOURS; i++) {
+        posted[i].end = done;
+        posted[i].bytes_sent = 0;
+        posted[i].bytes_received = i < NEIGHBOURS ? HALO_BYTES : 0;
+        posted[i].op = i < NEIGHBOURS ? MPROF_OP_RECEIVED : MPROF_OP_COMPLETED;
+        posted[i].flags = MPROF_MPI_DETAIL;
+        add_event(file, posted[i]);
+    }
+}
+
+static uint32_t call_cuda(struct rank_file *file, struct halo *halo, const char *name,
+                          int64_t start, int64_t end)
+{
+    add_row(file, MPROF_TABLE_CUDA_CALLS,
+            &(struct mprof_cuda_call_row){.start = ticks_at(file, start),
+                                          .end = ticks_at(file, end),
+                                          .calls = 1,
+                                          .process = THE_ID,
+                                          .thread = THE_ID,
+                                          .correlation = ++halo->correlations,
+                                          .name = add_string(file, name)});
+    return halo->correlations;
+}
+
+static void compute_on_gpu(struct rank_file *file, struct halo *halo, int64_t start, int64_t end)
+{
+    int64_t launched = start + 3000 + jitter(file, start, 1000), computed = end - 12000;
+    add_row(file, MPROF_TABLE_KERNELS,
+            &(struct mprof_kernel_row){
+                .start = ticks_at(file, launched + 2000),
+                .end = ticks_at(file, computed),
+                .process = THE_ID,
+                .gpu = THE_ID,
+                .context = 1,
+                .stream = 7,
+                .correlation = call_cuda(file, halo, "cudaLaunchKernel", start + 100, launched),
+                .name = add_string(file, "_Z11jacobi_stepPKfPfii"),
+                .grid_x = 128,
+                .grid_y = 128,
+                .grid_z = 1,
+                .block_x = 32,
+                .block_y = 8,
+                .block_z = 1,
+                .registers = 24});
+    add_row(file, MPROF_TABLE_COPIES,
+            &(struct mprof_copy_row){.start = ticks_at(file, computed + 1000),
+                                     .end = ticks_at(file, end - 2000),
+                                     .bytes = (uint64_t)NEIGHBOURS * HALO_BYTES,
+                                     .process = THE_ID,
+                                     .gpu = THE_ID,
+                                     .context = 1,
+                                     .stream = 7,
+                                     .correlation = call_cuda(file, halo, "cudaMemcpyAsync",
+                                                              launched + 100, launched + 2000),
+                                     .kind = MPROF_COPY_DEVICE_TO_HOST,
+                                     .source_memory = MPROF_MEMORY_DEVICE,
+                                     .destination_memory = MPROF_MEMORY_PINNED});
+    add_row(
+        file, MPROF_TABLE_CUDA_SYNCS,
+        &(struct mprof_cuda_sync_row){.start = ticks_at(file, launched + 2200),
+                                      .end = ticks_at(file, end - 300),
+                                      .process = THE_ID,
+                                      .gpu = THE_ID,
+                                      .context = 1,
+                                      .stream = 7,
+                                      .correlation = call_cuda(file, halo, "cudaStreamSynchronize",
+                                                               launched + 2100, end - 200),
+                                      .kind = MPROF_SYNC_STREAM});
+    add_row(file, MPROF_TABLE_RANGES,
+            &(struct mprof_range_row){.start = ticks_at(file, start),
+                                      .end = ticks_at(file, end - 100),
+                                      .thread = THE_ID,
+                                      .name = add_string(file, "compute")});
+}
+
+static int64_t solve(struct rank_file *file, int64_t ns, bool on_gpu)
+{
+    const struct job_plan *plan = file->plan;
+    struct halo halo = {0};
+    for (int direction = 0; direction < NEIGHBOURS; direction++)
+        halo.peers[direction] = neighbour(file, direction);
+    int64_t longest = plan->slow_rank < plan->ranks ? COMPUTE_NS * 3 / 2 : COMPUTE_NS;
+    int64_t own = (uint64_t)file->rank == plan->slow_rank ? longest : COMPUTE_NS;
+    uint64_t steps = plan->events / (CALLS_A_STEP + (on_gpu ? GPU_EVENTS_A_STEP : 0));
+    for (uint64_t step = 0; step < steps; step++, ns += longest + EXCHANGE_NS) {
+        int64_t computed = ns + own - jitter(file, ns, 2000), all_posted = ns + longest + 4000;
+        if (on_gpu)
+            compute_on_gpu(file, &halo, ns, computed);
+        exchange(file, &halo, computed, all_posted);
+        add_event(file, (struct mprof_mpi_event_row){
+                            .start = all_posted + 8100 + jitter(file, ns + 1, 500),
+                            .end = ns + longest + EXCHANGE_NS - 100 - jitter(file, ns + 2, 3000),
+                            .bytes_sent = 8,
+                            .bytes_received = 8,
+                            .peer = MPROF_PEER_NONE,
+                            .tag = (int32_t)step,
+                            .function = ALLREDUCE,
+                            .op = MPROF_OP_COLLECTIVE});
+    }
+    return ns;
+}
+
+static int64_t solve_on_host(struct rank_file *file, int64_t ns)
+{
+    return solve(file, ns, false);
+}
+
+static int64_t solve_on_gpu(struct rank_file *file, int64_t ns)
+{
+    add_gpu(file);
+    return solve(file, ns, true);
+}
+
+workload *workload_named(const char *name)
+{
+    if (strcmp(name, "ping-pong") == 0)
+        return ping_pong;
+    if (strcmp(name, "halo") == 0)
+        return solve_on_host;
+    return strcmp(name, "gpu") == 0 ? solve_on_gpu : NULL;
+}
