@@ -33,7 +33,7 @@ static inline void mprof_orderings_add(struct mprof_orderings *orderings,
 {
     if (before == after || (before_ticks <= after_ticks && mprof_same_ticks(before, after)))
         return;
-    orderings->orders[evidence->count++] =
+    orderings->orders[orderings->count++] =
         (struct mprof_order){before_ticks, after_ticks, before->rank, after->rank};
     if (orderings->count == MPROF_COUNT(orderings->orders))
         mprof_orderings_flush(orderings);
