@@ -115,10 +115,10 @@ void mprof_profile_set_identity(struct mprof_profile *profile,
 void mprof_profile_attach(struct mprof_profile *profile, uint32_t process,
                           const struct mprof_arrival *arrival, int descriptor)
 {
-    struct mprof_source *source =
-        mprof_source_open(process, arrival, descriptor, mprof_recorder_rows(&profile->recorder));
-    if (source)
-        *MPROF_PUSH(&profile->sources) = source;
+    struct mprof_feed *feed =
+        mprof_feed_open(process, arrival, descriptor, mprof_recorder_rows(&profile->recorder));
+    if (feed)
+        *MPROF_PUSH(&profile->feeds) = feed;
     else
         mprof_profile_unserved(profile, strerror(errno));
 }
@@ -134,8 +134,8 @@ void mprof_profile_unserved(struct mprof_profile *profile, const char *cause)
 static uint64_t event_rows(const struct mprof_profile *profile)
 {
     uint64_t rows = profile->retired.event_rows;
-    MPROF_EACH (source, &profile->sources)
-        rows += mprof_source_event_rows(*source);
+    MPROF_EACH (feed, &profile->feeds)
+        rows += mprof_feed_event_rows(*feed);
     return rows;
 }
 
@@ -171,8 +171,8 @@ static void check_rank(struct mprof_profile *profile, const struct mprof_tally *
 static void observe(struct mprof_profile *profile, struct mprof_tally *tally)
 {
     mprof_tally_add(tally, &profile->retired);
-    MPROF_EACH (source, &profile->sources)
-        mprof_tally_observe(tally, &(*source)->served->segment);
+    MPROF_EACH (feed, &profile->feeds)
+        mprof_tally_observe(tally, &(*feed)->served->segment);
 }
 
 #define SET_STATE(recorder, table, array) \
@@ -198,8 +198,8 @@ static bool write_state(struct mprof_profile *profile, const struct mprof_tally 
     SET_STATE(recorder, UNSTORED, recorder->unstored.rows);
     if (!mprof_recorder_flush(recorder))
         return false;
-    MPROF_EACH (source, &profile->sources)
-        mprof_source_mark_definitions(*source, mprof_recorder_rows(recorder));
+    MPROF_EACH (feed, &profile->feeds)
+        mprof_feed_mark_definitions(*feed, mprof_recorder_rows(recorder));
     return mprof_recorder_commit(recorder);
 }
 
@@ -208,14 +208,14 @@ static bool write_state(struct mprof_profile *profile, const struct mprof_tally 
 static bool read_rings(struct mprof_profile *profile, struct mprof_tally *tally)
 {
     bool pressing = false;
-    MPROF_EACH (source, &profile->sources)
-        mprof_source_look(*source);
+    MPROF_EACH (feed, &profile->feeds)
+        mprof_feed_look(*feed);
     if (tally)
         observe(profile, tally);
-    MPROF_EACH (source, &profile->sources)
-        pressing |= mprof_source_read_definitions(*source, &profile->recorder);
-    MPROF_EACH (source, &profile->sources)
-        mprof_source_read_events(*source, &profile->recorder);
+    MPROF_EACH (feed, &profile->feeds)
+        pressing |= mprof_feed_read_definitions(*feed, &profile->recorder);
+    MPROF_EACH (feed, &profile->feeds)
+        mprof_feed_read_events(*feed, &profile->recorder);
     return pressing;
 }
 
@@ -229,23 +229,23 @@ static void store_all(struct mprof_profile *profile)
         profile->row.end = mprof_context_now(profile->context);
     while (!profile->recorder.failing && !write_state(profile, &tally))
         continue;
-    MPROF_EACH (source, &profile->sources)
-        mprof_source_release_definitions(*source);
+    MPROF_EACH (feed, &profile->feeds)
+        mprof_feed_release_definitions(*feed);
     mprof_tally_free(&tally);
 }
 
 /* False if its state is too large to hand to `mprof`: it then stays mapped. */
-static bool retire(struct mprof_profile *profile, struct mprof_source *source)
+static bool retire(struct mprof_profile *profile, struct mprof_feed *feed)
 {
-    struct mprof_tally tally = {.event_rows = mprof_source_event_rows(source)};
-    mprof_tally_observe(&tally, &source->served->segment);
+    struct mprof_tally tally = {.event_rows = mprof_feed_event_rows(feed)};
+    mprof_tally_observe(&tally, &feed->served->segment);
     size_t bytes;
     void *packed = mprof_tally_pack(&tally, &bytes);
     bool fits = bytes <= MPROF_MESSAGE_BYTES;
     if (fits) {
-        mprof_reply(MPROF_MESSAGE_RETIRED, profile->number, source->number, packed, bytes);
+        mprof_reply(MPROF_MESSAGE_RETIRED, profile->number, feed->number, packed, bytes);
         mprof_tally_add(&profile->retired, &tally);
-        mprof_source_close(source);
+        mprof_feed_close(feed);
     }
     free(packed);
     mprof_tally_free(&tally);
@@ -255,11 +255,11 @@ static bool retire(struct mprof_profile *profile, struct mprof_source *source)
 size_t mprof_profile_live_processes(struct mprof_profile *profile)
 {
     size_t live = 0;
-    MPROF_EACH (source, &profile->sources) {
-        if ((*source)->ended)
+    MPROF_EACH (feed, &profile->feeds) {
+        if ((*feed)->ended)
             continue;
-        mprof_source_check_life(*source);
-        if ((*source)->ended)
+        mprof_feed_check_life(*feed);
+        if ((*feed)->ended)
             profile->last_end = mprof_context_now(profile->context);
         else
             live++;
@@ -290,10 +290,10 @@ void mprof_profile_sync(struct mprof_profile *profile)
     mprof_profile_live_processes(profile);
     store_all(profile);
     size_t kept = 0;
-    MPROF_EACH (source, &profile->sources)
-        if (!(*source)->ended || !retire(profile, *source))
-            profile->sources.items[kept++] = *source;
-    profile->sources.count = kept;
+    MPROF_EACH (feed, &profile->feeds)
+        if (!(*feed)->ended || !retire(profile, *feed))
+            profile->feeds.items[kept++] = *feed;
+    profile->feeds.count = kept;
 }
 
 void mprof_profile_drain(struct mprof_profile *profile)
@@ -375,9 +375,9 @@ void mprof_profile_withdraw(struct mprof_profile *profile)
 
 void mprof_profile_abandon(struct mprof_profile *profile)
 {
-    MPROF_EACH (source, &profile->sources)
-        mprof_source_close(*source);
-    free(profile->sources.items);
+    MPROF_EACH (feed, &profile->feeds)
+        mprof_feed_close(*feed);
+    free(profile->feeds.items);
     mprof_recorder_close(&profile->recorder);
     mprof_tally_free(&profile->retired);
     free(profile);

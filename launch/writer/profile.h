@@ -2,15 +2,15 @@
 #ifndef MPROF_LAUNCH_WRITER_PROFILE_H
 #define MPROF_LAUNCH_WRITER_PROFILE_H
 
+#include "launch/writer/feed.h"
 #include "launch/writer/rank_row.h"
-#include "launch/writer/source.h"
 
 struct mprof_profile {
     uint32_t number;
     const struct mprof_context *context;
     struct mprof_opening opening;
     struct mprof_recorder recorder;
-    MPROF_ARRAY(struct mprof_source *) sources;
+    MPROF_ARRAY(struct mprof_feed *) feeds;
     struct mprof_tally retired; /* of the processes that are gone */
     struct mprof_rank_row row;
     int64_t last_end;     /* when a process was last found to have ended */

@@ -1,4 +1,4 @@
-#include "launch/writer/source.h"
+#include "launch/writer/feed.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -14,69 +14,69 @@ struct window {
     struct mprof_ring_position *position;
 };
 
-static unsigned rings_in_use(const struct mprof_source *source)
+static unsigned rings_in_use(const struct mprof_feed *feed)
 {
-    unsigned used = atomic_load(&source->served->segment.rings_used);
+    unsigned used = atomic_load(&feed->served->segment.rings_used);
     return used < MPROF_RINGS ? used : MPROF_RINGS;
 }
 
 /* Of a ring's two marks, the one that goes with its published tail, or the other. */
-static struct mprof_ring_mark *find_mark(const struct mprof_source *source, unsigned ring,
+static struct mprof_ring_mark *find_mark(const struct mprof_feed *feed, unsigned ring,
                                          bool published)
 {
-    struct mprof_ring_mark *marks = source->served->marks[ring];
-    bool first_is_published = marks[0].tail == source->served->segment.rings[ring].tail;
+    struct mprof_ring_mark *marks = feed->served->marks[ring];
+    bool first_is_published = marks[0].tail == feed->served->segment.rings[ring].tail;
     return &marks[first_is_published != published];
 }
 
-static void mark(const struct mprof_source *source, unsigned ring)
+static void mark(const struct mprof_feed *feed, unsigned ring)
 {
-    if (source->positions[ring].tail == source->served->segment.rings[ring].tail)
+    if (feed->positions[ring].tail == feed->served->segment.rings[ring].tail)
         return;
-    struct mprof_ring_mark *spare = find_mark(source, ring, false);
-    atomic_store(&spare->rows, source->positions[ring].event_rows);
-    atomic_store(&spare->tail, source->positions[ring].tail);
+    struct mprof_ring_mark *spare = find_mark(feed, ring, false);
+    atomic_store(&spare->rows, feed->positions[ring].event_rows);
+    atomic_store(&spare->tail, feed->positions[ring].tail);
 }
 
-static void publish(const struct mprof_source *source, unsigned ring)
+static void publish(const struct mprof_feed *feed, unsigned ring)
 {
-    atomic_store(&source->served->segment.rings[ring].tail, source->positions[ring].tail);
+    atomic_store(&feed->served->segment.rings[ring].tail, feed->positions[ring].tail);
 }
 
 /* Completes or cancels the release of definitions that a predecessor had begun. */
-static void settle_definitions(struct mprof_source *source, uint64_t journal_rows)
+static void settle_definitions(struct mprof_feed *feed, uint64_t journal_rows)
 {
-    struct mprof_ring *ring = &source->served->segment.rings[DEFINITIONS];
-    struct mprof_ring_mark *spare = find_mark(source, DEFINITIONS, false);
-    if (spare->tail > ring->tail && journal_rows >= source->served->journal_rows)
+    struct mprof_ring *ring = &feed->served->segment.rings[DEFINITIONS];
+    struct mprof_ring_mark *spare = find_mark(feed, DEFINITIONS, false);
+    if (spare->tail > ring->tail && journal_rows >= feed->served->journal_rows)
         atomic_store(&ring->tail, spare->tail);
-    atomic_store(&source->served->journal_rows, UINT64_MAX);
+    atomic_store(&feed->served->journal_rows, UINT64_MAX);
 }
 
-struct mprof_source *mprof_source_open(uint32_t number, const struct mprof_arrival *arrival,
-                                       int descriptor, uint64_t journal_rows)
+struct mprof_feed *mprof_feed_open(uint32_t number, const struct mprof_arrival *arrival,
+                                   int descriptor, uint64_t journal_rows)
 {
     struct mprof_region region;
     if (!mprof_region_map(&region, descriptor, arrival->segment_shm,
                           sizeof(struct mprof_served_segment)))
         return NULL;
-    struct mprof_source *source = mprof_allocate(1, sizeof(*source));
-    source->number = number;
-    source->arrival = *arrival;
-    source->region = region;
-    source->served = region.memory;
-    settle_definitions(source, journal_rows);
-    for (unsigned ring = 0; ring < rings_in_use(source); ring++)
-        source->positions[ring] = (struct mprof_ring_position){
-            .tail = source->served->segment.rings[ring].tail & ~UINT64_C(7),
-            .event_rows = find_mark(source, ring, true)->rows};
-    return source;
+    struct mprof_feed *feed = mprof_allocate(1, sizeof(*feed));
+    feed->number = number;
+    feed->arrival = *arrival;
+    feed->region = region;
+    feed->served = region.memory;
+    settle_definitions(feed, journal_rows);
+    for (unsigned ring = 0; ring < rings_in_use(feed); ring++)
+        feed->positions[ring] = (struct mprof_ring_position){
+            .tail = feed->served->segment.rings[ring].tail & ~UINT64_C(7),
+            .event_rows = find_mark(feed, ring, true)->rows};
+    return feed;
 }
 
-void mprof_source_close(struct mprof_source *source)
+void mprof_feed_close(struct mprof_feed *feed)
 {
-    mprof_region_close(&source->region);
-    free(source);
+    mprof_region_close(&feed->region);
+    free(feed);
 }
 
 static bool is_zombie(pid_t pid)
@@ -91,44 +91,43 @@ static bool is_zombie(pid_t pid)
     return strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n");
 }
 
-void mprof_source_check_life(struct mprof_source *source)
+void mprof_feed_check_life(struct mprof_feed *feed)
 {
-    pid_t pid = source->arrival.pid;
-    source->ended =
-        source->ended || (pid > 0 && kill(pid, 0) != 0 && errno == ESRCH) ||
-        (source->arrival.locked ? mprof_region_returned(&source->region) : is_zombie(pid));
+    pid_t pid = feed->arrival.pid;
+    feed->ended = feed->ended || (pid > 0 && kill(pid, 0) != 0 && errno == ESRCH) ||
+                  (feed->arrival.locked ? mprof_region_returned(&feed->region) : is_zombie(pid));
 }
 
 /* Nothing up to the head can be trusted after nonsense, so all of it counts as one loss. */
-static void skip_damage(struct mprof_source *source, const struct window *window,
+static void skip_damage(struct mprof_feed *feed, const struct window *window,
                         struct mprof_recorder *recorder)
 {
     window->position->tail = window->head;
-    if (atomic_fetch_add(&source->served->segment.losses[MPROF_LOSS_DAMAGE], 1) == 0)
+    if (atomic_fetch_add(&feed->served->segment.losses[MPROF_LOSS_DAMAGE], 1) == 0)
         mprof_recorder_warn(recorder, "process %d overwrote mprof's buffers; records are lost",
-                            source->arrival.pid);
+                            feed->arrival.pid);
 }
 
-static void look_at(struct mprof_source *source, unsigned ring)
+static void look_at(struct mprof_feed *feed, unsigned ring)
 {
-    source->positions[ring].head =
-        atomic_load(&source->served->segment.rings[ring].head) & ~UINT64_C(7);
+    feed->positions[ring].head =
+        atomic_load(&feed->served->segment.rings[ring].head) & ~UINT64_C(7);
 }
 
-void mprof_source_look(struct mprof_source *source)
+void mprof_feed_look(struct mprof_feed *feed)
 {
-    source->rings = rings_in_use(source);
-    for (unsigned ring = DEFINITIONS + 1; ring < source->rings; ring++)
-        look_at(source, ring);
+    feed->rings = rings_in_use(feed);
+    for (unsigned ring = DEFINITIONS + 1; ring < feed->rings; ring++)
+        look_at(feed, ring);
 }
 
 /* False if there is nothing to read. */
-static bool open_window(struct mprof_source *source, unsigned ring, struct window *window)
+static bool open_window(struct mprof_feed *feed, unsigned ring, struct window *window)
 {
-    struct mprof_segment *segment = &source->served->segment;
+    struct mprof_segment *segment = &feed->served->segment;
     struct mprof_ring_extent extent = mprof_ring_extent(ring);
     *window = (struct window){segment->ring_memory + extent.offset, extent.bytes,
-                              source->positions[ring].head, &source->positions[ring]};
+                              feed->positions[ring].head, &feed->positions[ring]};
     return window->head != window->position->tail;
 }
 
@@ -215,53 +214,53 @@ static bool read_frame(const struct window *window, struct mprof_recorder *recor
     return bytes > 0;
 }
 
-static bool read_ring(struct mprof_source *source, unsigned ring, struct mprof_recorder *recorder)
+static bool read_ring(struct mprof_feed *feed, unsigned ring, struct mprof_recorder *recorder)
 {
     struct window window;
-    if (!open_window(source, ring, &window))
+    if (!open_window(feed, ring, &window))
         return false;
     bool bare = ring != DEFINITIONS &&
-                atomic_load(&source->served->segment.rings[ring].table) == MPROF_TABLE_MPI_EVENTS;
+                atomic_load(&feed->served->segment.rings[ring].table) == MPROF_TABLE_MPI_EVENTS;
     while (window.position->tail != window.head)
         if (!(bare ? read_bare_rows(&window, recorder) : read_frame(&window, recorder)))
-            skip_damage(source, &window, recorder);
+            skip_damage(feed, &window, recorder);
     return true;
 }
 
-void mprof_source_read_events(struct mprof_source *source, struct mprof_recorder *recorder)
+void mprof_feed_read_events(struct mprof_feed *feed, struct mprof_recorder *recorder)
 {
-    for (unsigned ring = DEFINITIONS + 1; ring < source->rings; ring++) {
-        if (read_ring(source, ring, recorder)) {
-            mark(source, ring);
-            publish(source, ring);
+    for (unsigned ring = DEFINITIONS + 1; ring < feed->rings; ring++) {
+        if (read_ring(feed, ring, recorder)) {
+            mark(feed, ring);
+            publish(feed, ring);
         }
     }
 }
 
-bool mprof_source_read_definitions(struct mprof_source *source, struct mprof_recorder *recorder)
+bool mprof_feed_read_definitions(struct mprof_feed *feed, struct mprof_recorder *recorder)
 {
-    look_at(source, DEFINITIONS);
-    read_ring(source, DEFINITIONS, recorder);
-    return source->positions[DEFINITIONS].tail - source->served->segment.rings[DEFINITIONS].tail >
+    look_at(feed, DEFINITIONS);
+    read_ring(feed, DEFINITIONS, recorder);
+    return feed->positions[DEFINITIONS].tail - feed->served->segment.rings[DEFINITIONS].tail >
            mprof_ring_extent(DEFINITIONS).bytes / 8;
 }
 
-void mprof_source_mark_definitions(struct mprof_source *source, uint64_t journal_rows)
+void mprof_feed_mark_definitions(struct mprof_feed *feed, uint64_t journal_rows)
 {
-    atomic_store(&source->served->journal_rows, journal_rows);
-    mark(source, DEFINITIONS);
+    atomic_store(&feed->served->journal_rows, journal_rows);
+    mark(feed, DEFINITIONS);
 }
 
-void mprof_source_release_definitions(struct mprof_source *source)
+void mprof_feed_release_definitions(struct mprof_feed *feed)
 {
-    mark(source, DEFINITIONS);
-    publish(source, DEFINITIONS);
+    mark(feed, DEFINITIONS);
+    publish(feed, DEFINITIONS);
 }
 
-uint64_t mprof_source_event_rows(const struct mprof_source *source)
+uint64_t mprof_feed_event_rows(const struct mprof_feed *feed)
 {
     uint64_t rows = 0;
     for (unsigned ring = 0; ring < MPROF_RINGS; ring++)
-        rows += source->positions[ring].event_rows;
+        rows += feed->positions[ring].event_rows;
     return rows;
 }
