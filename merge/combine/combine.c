@@ -6,55 +6,73 @@
 
 #include <stdlib.h>
 
-/* Filters `job`, which it closes, into `output` or, if that is NULL, into a temporary file. */
-static struct mprof_job *filter_job(struct mprof_inputs *inputs, struct mprof_job *job,
-                                    const struct mprof_filter *filter, const char *output,
+#define DEFAULT_OUTPUT "merged.h5"
+
+struct combining {
+    const struct mprof_combine_request *request;
+    struct mprof_scratch scratch;
+    struct mprof_inputs inputs;
+    const char *output; /* NULL: the result is a temporary file, or the input itself */
+};
+
+/* Filters `job`, and closes it. */
+static struct mprof_job *filter_job(struct combining *combining, struct mprof_job *job,
                                     struct mprof_error *error)
 {
-    char *path = output ? mprof_copy_text(output) : mprof_scratch_name(&inputs->scratch, error);
-    bool ok = path && mprof_filter_write(job, filter, path, error);
+    char *path = combining->output ? mprof_copy_text(combining->output)
+                                   : mprof_scratch_name(&combining->scratch, error);
+    bool ok = path && mprof_filter_write(job, &combining->request->filter, path, error);
     mprof_job_close(job);
     job = ok ? mprof_job_open(path, error) : NULL;
     free(path);
     return job;
 }
 
-static struct mprof_job *merge_ranks(struct mprof_inputs *inputs, const char *output,
+static struct mprof_job *merge_ranks(struct combining *combining, const char *output,
                                      struct mprof_error *error)
 {
-    char *path = output ? mprof_copy_text(output) : mprof_scratch_name(&inputs->scratch, error);
-    struct mprof_job *job =
-        path && mprof_merge_files(inputs, path, error) ? mprof_job_open(path, error) : NULL;
+    char *path = output ? mprof_copy_text(output) : mprof_scratch_name(&combining->scratch, error);
+    bool ok = path && mprof_merge_files(&combining->inputs, path, error);
+    struct mprof_job *job = ok ? mprof_job_open(path, error) : NULL;
     free(path);
     return job;
 }
 
-static struct mprof_job *make_job(struct mprof_inputs *inputs, const struct mprof_filter *filter,
-                                  const char *output, struct mprof_error *error)
+static struct mprof_job *make_job(struct combining *combining, struct mprof_error *error)
 {
-    bool filtered = mprof_filter_kinds(filter) != 0;
+    const struct mprof_combine_request *request = combining->request;
+    struct mprof_inputs *inputs = &combining->inputs;
+    if (!mprof_inputs_find(inputs, request->inputs, request->input_count, &combining->scratch,
+                           error))
+        return NULL;
+    if (inputs->merged && !request->output)
+        combining->output = NULL;
+    const char *output = combining->output;
     if (output && !mprof_inputs_check_output(inputs, output, error))
         return NULL;
-    struct mprof_job *job = inputs->merged ? mprof_job_open(inputs->merged, error)
-                                           : merge_ranks(inputs, filtered ? NULL : output, error);
+    bool filtered = mprof_filter_kinds(&request->filter) != 0;
+    struct mprof_job *job = inputs->merged
+                                ? mprof_job_open(inputs->merged, error)
+                                : merge_ranks(combining, filtered ? NULL : output, error);
     if (job && (filtered || (inputs->merged && output)))
-        return filter_job(inputs, job, filter, output, error);
+        return filter_job(combining, job, error);
     return job;
 }
 
 struct mprof_job *mprof_combine(const struct mprof_combine_request *request, const char **written,
                                 struct mprof_error *error)
 {
-    struct mprof_inputs inputs = {0};
-    struct mprof_job *job = NULL;
-    const char *output = NULL;
-    if (mprof_filter_check(&request->filter, error) &&
-        mprof_inputs_find(&inputs, request->inputs, request->input_count, error)) {
-        if (!request->no_output)
-            output = request->output || inputs.merged ? request->output : "merged.h5";
-        job = make_job(&inputs, &request->filter, output, error);
-    }
-    mprof_inputs_free(&inputs);
-    *written = job ? output : NULL;
+    struct combining combining = {.request = request};
+    if (!request->no_output)
+        combining.output = request->output ? request->output : DEFAULT_OUTPUT;
+    *written = NULL;
+    if (!mprof_filter_check(&request->filter, error) ||
+        !mprof_scratch_open(&combining.scratch, combining.output, error))
+        return NULL;
+    struct mprof_job *job = make_job(&combining, error);
+    mprof_inputs_free(&combining.inputs);
+    mprof_scratch_close(&combining.scratch);
+    if (job)
+        *written = combining.output;
     return job;
 }

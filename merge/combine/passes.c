@@ -85,10 +85,7 @@ static bool write_events(struct passes *passes, struct mprof_error *error)
         total += first_row;
     }
     mprof_progress_begin("Writing", total);
-    for (size_t i = 0; i < passes->pieces.count; i++)
-        if (!write_piece(passes, i, 0, error))
-            return false;
-    return true;
+    return mprof_run_tasks(passes->pieces.count, write_piece, passes, error);
 }
 
 static bool run_passes(struct passes *passes, struct mprof_error *error)

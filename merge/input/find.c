@@ -138,12 +138,12 @@ static bool conclude(struct search *search, const char *first_name, struct mprof
 }
 
 bool mprof_inputs_find(struct mprof_inputs *inputs, char *const *names, size_t count,
-                       struct mprof_error *error)
+                       struct mprof_scratch *scratch, struct mprof_error *error)
 {
     struct search search = {
         .inputs = inputs,
         .survey = {.seen = MPROF_MAP(struct mprof_file_identity, bool),
-                   .scratch = &inputs->scratch,
+                   .scratch = scratch,
                    .began_ns = mprof_clock_ns(CLOCK_MONOTONIC)},
     };
     bool ok = count > 0 || MPROF_FAIL(error, "no profile was named");

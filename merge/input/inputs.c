@@ -57,7 +57,6 @@ void mprof_inputs_free(struct mprof_inputs *inputs)
     free_texts(&inputs->notes);
     free_texts(&inputs->broken);
     free(inputs->named.items);
-    mprof_scratch_remove(&inputs->scratch);
     *inputs = (struct mprof_inputs){0};
 }
 

@@ -40,12 +40,11 @@ struct mprof_inputs {
     struct mprof_texts notes;
     struct mprof_texts broken;                     /* names of profiles that cannot be read */
     MPROF_ARRAY(struct mprof_file_identity) named; /* all that the user named */
-    struct mprof_scratch scratch;
 };
 
 /* Fails only if a name does not exist, or nothing usable is left. */
 bool mprof_inputs_find(struct mprof_inputs *inputs, char *const *names, size_t count,
-                       struct mprof_error *error);
+                       struct mprof_scratch *scratch, struct mprof_error *error);
 void mprof_inputs_free(struct mprof_inputs *inputs);
 
 /* Keeps the newest run, with one file a rank, and notes what it leaves out. */

@@ -2,15 +2,26 @@
 
 #include "common/memory.h"
 #include "merge/spill/temporary.h"
+#include "store/files.h"
 
 #include <dirent.h>
-#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum request {
+    MAKE_FOLDER = 'm',
+    FINISH = 'f',
+};
+
+struct answer {
+    int failure; /* errno */
+    char folder[PATH_MAX];
+};
 
 static void remove_folder(const char *path)
 {
@@ -23,48 +34,70 @@ static void remove_folder(const char *path)
     rmdir(path);
 }
 
-/* The cleaner makes the folder itself, once no signal for the parent or its group can reach it,
- * so at no moment is there a folder that nobody would remove. */
-static _Noreturn void clean_up_after_parent(char *template, int lifeline)
+/* The cleaner makes the folder itself, so there is never one that nobody would remove. */
+static _Noreturn void clean_up_after(pid_t parent, int lifeline, const char *output)
 {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
+    struct answer answer = {.failure = ENOENT};
+    char request = 0;
     setsid();
-    int failure = mkdtemp(template) ? 0 : errno;
-    send(lifeline, &failure, sizeof(failure), MSG_NOSIGNAL);
-    if (!failure) {
-        send(lifeline, template, strlen(template), MSG_NOSIGNAL);
-        char ignored;
-        while (read(lifeline, &ignored, 1) > 0)
-            ;
-        remove_folder(template);
+    send(lifeline, &request, 1, MSG_NOSIGNAL);
+    while (recv(lifeline, &request, 1, 0) == 1 && request == MAKE_FOLDER) {
+        snprintf(answer.folder, sizeof(answer.folder), "%s/mprof-merge-XXXXXX",
+                 mprof_temporary_folder());
+        answer.failure = mkdtemp(answer.folder) ? 0 : errno;
+        send(lifeline, &answer, sizeof(answer), MSG_NOSIGNAL);
     }
+    /* A dying parent holds its lock on the output a moment longer than the lifeline. */
+    while (request != FINISH && getppid() == parent)
+        usleep(1000);
+    if (request != FINISH && output)
+        mprof_draft_remove_abandoned(output);
+    if (!answer.failure)
+        remove_folder(answer.folder);
     _exit(0);
+}
+
+bool mprof_scratch_open(struct mprof_scratch *scratch, const char *output,
+                        struct mprof_error *error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return MPROF_FAIL_ERRNO(error, "cannot start the process that removes temporary files");
+    pid_t parent = getpid();
+    *scratch = (struct mprof_scratch){.cleaner = fork(), .lifeline = ends[0]};
+    if (scratch->cleaner == 0) {
+        close(ends[0]);
+        clean_up_after(parent, ends[1], output);
+    }
+    bool ok = scratch->cleaner > 0 ||
+              MPROF_FAIL_ERRNO(error, "cannot start the process that removes temporary files");
+    close(ends[1]);
+    /* It answers once a signal for our process group can no longer reach it. */
+    char ready;
+    if (ok)
+        TEMP_FAILURE_RETRY(recv(ends[0], &ready, 1, 0));
+    else
+        close(ends[0]);
+    return ok;
 }
 
 static bool make_folder(struct mprof_scratch *scratch, struct mprof_error *error)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return MPROF_FAIL_ERRNO(error, "cannot make a temporary folder");
-    scratch->folder = mprof_format("%s/mprof-merge-XXXXXX", mprof_temporary_folder());
-    scratch->lifeline = ends[0];
-    scratch->cleaner = fork();
-    if (scratch->cleaner == 0) {
-        close(ends[0]);
-        clean_up_after_parent(scratch->folder, ends[1]);
+    struct answer answer = {.failure = ECHILD};
+    char request = MAKE_FOLDER;
+    if (send(scratch->lifeline, &request, 1, MSG_NOSIGNAL) == 1)
+        TEMP_FAILURE_RETRY(recv(scratch->lifeline, &answer, sizeof(answer), 0));
+    if (answer.failure) {
+        mprof_error_set(error, answer.failure,
+                        "cannot make a temporary folder in %s (set TMPDIR to another)",
+                        mprof_temporary_folder());
+        return false;
     }
-    int failure = scratch->cleaner < 0 ? errno : ECHILD;
-    close(ends[1]);
-    ssize_t length = (ssize_t)strlen(scratch->folder);
-    if (recv(ends[0], &failure, sizeof(failure), MSG_WAITALL) > 0 && !failure &&
-        recv(ends[0], scratch->folder, (size_t)length, MSG_WAITALL) == length)
-        return true;
-    mprof_scratch_remove(scratch);
-    errno = failure;
-    return MPROF_FAIL_ERRNO(error, "cannot make a temporary folder in %s (set TMPDIR to another)",
-                            mprof_temporary_folder());
+    scratch->folder = mprof_copy_text(answer.folder);
+    return true;
 }
 
 char *mprof_scratch_name(struct mprof_scratch *scratch, struct mprof_error *error)
@@ -74,13 +107,11 @@ char *mprof_scratch_name(struct mprof_scratch *scratch, struct mprof_error *erro
     return mprof_format("%s/%u.h5", scratch->folder, scratch->names++);
 }
 
-void mprof_scratch_remove(struct mprof_scratch *scratch)
+void mprof_scratch_close(struct mprof_scratch *scratch)
 {
-    if (!scratch->folder)
-        return;
+    char request = FINISH;
+    send(scratch->lifeline, &request, 1, MSG_NOSIGNAL);
     close(scratch->lifeline);
-    while (scratch->cleaner > 0 && waitpid(scratch->cleaner, NULL, 0) < 0 && errno == EINTR)
-        ;
+    TEMP_FAILURE_RETRY(waitpid(scratch->cleaner, NULL, 0));
     free(scratch->folder);
-    *scratch = (struct mprof_scratch){0};
 }

@@ -1,5 +1,5 @@
-/* A private folder for the temporary files that HDF5 must open by name. A small process waits
- * for this one to end, in whatever way, and then removes the folder. */
+/* Temporary files that HDF5 must open by name. A small process waits for this one to end, in
+ * whatever way, and then removes them. */
 #ifndef MPROF_MERGE_INPUT_SCRATCH_H
 #define MPROF_MERGE_INPUT_SCRATCH_H
 
@@ -7,18 +7,22 @@
 
 #include <sys/types.h>
 
-/* Zeroed is unused: the folder is made when the first name is asked for. One thread at a time. */
+/* One thread at a time. */
 struct mprof_scratch {
-    char *folder;
+    char *folder; /* private; made when the first name is asked for */
     unsigned names;
     pid_t cleaner;
     int lifeline;
 };
 
+/* Call it before any thread or MPI starts. An unfinished `output`, unless NULL, is removed too. */
+bool mprof_scratch_open(struct mprof_scratch *scratch, const char *output,
+                        struct mprof_error *error);
+
 /* A new path in the folder, which the caller frees; NULL on failure. */
 char *mprof_scratch_name(struct mprof_scratch *scratch, struct mprof_error *error);
 
 /* Removes the folder with all that is in it. Files that are open stay readable. */
-void mprof_scratch_remove(struct mprof_scratch *scratch);
+void mprof_scratch_close(struct mprof_scratch *scratch);
 
 #endif

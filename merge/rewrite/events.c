@@ -57,7 +57,7 @@ static void add_to_summary(struct mprof_source *source, const uint64_t *time_by_
 }
 
 static bool write_rows(struct mprof_merge *merge, const struct mprof_piece *piece,
-                       struct mprof_shuffle_reader *reader, struct mprof_output *output,
+                       struct mprof_shuffle_reader *reader, struct mprof_part *part,
                        struct mprof_error *error)
 {
     struct mprof_source *source = &merge->sources[piece->slot];
@@ -72,7 +72,7 @@ static bool write_rows(struct mprof_merge *merge, const struct mprof_piece *piec
             align_messages(merge, source, rows, count);
         else if (piece->table != MPROF_TABLE_COLLECTIVES)
             mprof_source_align(source, piece->table, rows, count);
-        ok = mprof_output_append(output, piece->table, rows, count, error);
+        ok = mprof_part_append(part, rows, count, error);
         unreported += count;
         if (unreported >= (size_t)SLICE_ROWS * SLICES_PER_REPORT) {
             mprof_progress_advance(unreported);
@@ -93,7 +93,11 @@ bool mprof_rewrite_piece(struct mprof_merge *merge, const struct mprof_piece *pi
     struct mprof_shuffle_reader *reader = piece->table == MPROF_TABLE_COLLECTIVES
                                               ? mprof_shuffle_read(merge->collectives, piece->slot)
                                               : mprof_shuffle_read(source->events[piece->table], 0);
-    bool ok = write_rows(merge, piece, reader, output, error);
+    struct mprof_part *part =
+        mprof_part_open(output, piece->table, source->rank, piece->first_row, piece->rows);
+    bool ok = write_rows(merge, piece, reader, part, error);
+    struct mprof_error later;
+    ok = mprof_part_close(part, ok ? error : &later) && ok;
     mprof_shuffle_close(reader);
     return ok;
 }
