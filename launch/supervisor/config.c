@@ -179,19 +179,9 @@ static void describe_number(FILE *stream, const char *option, uint64_t value, co
         fprintf(stream, " --%s %" PRIu64 "%s", option, value, unit);
 }
 
-char *mprof_config_describe(const struct mprof_config *config)
+static void describe_filters(FILE *stream, const struct mprof_config *config)
 {
     const struct mprof_settings *settings = &config->settings;
-    char *text;
-    size_t bytes;
-    FILE *stream = mprof_must(open_memstream(&text, &bytes));
-    fprintf(stream, "--clock %s --trace", settings->clock == MPROF_CLOCK_TSC ? "tsc" : "monotonic");
-    for (unsigned bit = 0, listed = 0; bit < MPROF_COUNT(mprof_trace_names); bit++)
-        if (settings->trace & 1U << bit)
-            fprintf(stream, "%c%s", listed++ ? ',' : ' ', mprof_trace_names[bit]);
-    describe_text(stream, "output", config->output);
-    describe_number(stream, "max-size", config->max_bytes, "");
-    describe_text(stream, "journal-dir", config->journal_folder);
     describe_text(stream, "ranks", config->ranks);
     describe_text(stream, "devices", settings->devices);
     describe_text(stream, "kernel-name", settings->kernel_name);
@@ -202,12 +192,34 @@ char *mprof_config_describe(const struct mprof_config *config)
     describe_text(stream, "profile-from-start", settings->wait_for_profiler_start ? "off" : "");
     describe_number(stream, "delay", (uint64_t)settings->delay_ns, "ns");
     describe_number(stream, "duration", (uint64_t)settings->duration_ns, "ns");
+}
+
+static void describe_others(FILE *stream, const struct mprof_config *config)
+{
+    const struct mprof_settings *settings = &config->settings;
+    describe_text(stream, "clock", settings->clock == MPROF_CLOCK_TSC ? "tsc" : "monotonic");
+    for (unsigned bit = 0, listed = 0; bit < MPROF_COUNT(mprof_trace_names); bit++)
+        if (settings->trace & 1U << bit)
+            fprintf(stream, "%s%s", listed++ ? "," : " --trace ", mprof_trace_names[bit]);
+    describe_text(stream, "output", config->output);
+    describe_number(stream, "max-size", config->max_bytes, "");
+    describe_text(stream, "journal-dir", config->journal_folder);
     describe_text(stream, "metrics", settings->metrics);
     describe_text(stream, "target-processes", config->application_only ? "application-only" : "");
     describe_text(stream, "mpi", settings->mpi_abi);
     fputs(settings->no_clock_exchange ? " --no-clock-exchange" : "", stream);
+}
+
+char *mprof_config_describe(const struct mprof_config *config, bool filters_only)
+{
+    char *text;
+    size_t bytes;
+    FILE *stream = mprof_must(open_memstream(&text, &bytes));
+    if (!filters_only)
+        describe_others(stream, config);
+    describe_filters(stream, config);
     fclose(stream);
-    return text;
+    return memmove(text, text + (bytes > 0), bytes); /* without the first blank */
 }
 
 void mprof_config_warn_of_unknown_variables(void)

@@ -38,8 +38,9 @@ bool mprof_config_parse(int argc, char **argv, struct mprof_config *config,
                         struct mprof_error *error);
 void mprof_config_print_help(FILE *stream);
 
-/* The settings in force, as options. The caller frees it. */
-char *mprof_config_describe(const struct mprof_config *config);
+/* The settings in force, as long options: all, or those that leave something out.
+ * The caller frees it. */
+char *mprof_config_describe(const struct mprof_config *config, bool filters_only);
 
 void mprof_config_warn_of_unknown_variables(void);
 

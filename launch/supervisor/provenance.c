@@ -39,7 +39,7 @@ static const char *const stored_variables[] = {
     "LSB_JOBID",
 };
 
-/* Frees the value. */
+/* Frees the value, and leaves out an empty one. */
 static void tell(struct mprof_writer_link *link, const char *prefix, const char *key, char *value)
 {
     char *body = mprof_format("%s%s%c%.*s%s", prefix, key, '\0', LONGEST_VALUE, value,
@@ -48,7 +48,8 @@ static void tell(struct mprof_writer_link *link, const char *prefix, const char 
     bytes += strlen(body + bytes) + 1;
     struct mprof_message_header header = {.kind = MPROF_MESSAGE_PROVENANCE,
                                           .bytes = (uint32_t)bytes};
-    mprof_writer_tell(link, header, body, NULL);
+    if (*value)
+        mprof_writer_tell(link, header, body, NULL);
     free(body);
     free(value);
 }
@@ -66,7 +67,8 @@ void mprof_provenance_tell(struct mprof_writer_link *link, const struct mprof_co
     tell(link, "", "system",
          mprof_format("%s %s %s", system.sysname, system.release, system.machine));
     tell(link, "", "mprof_version", mprof_copy_text(MPROF_VERSION));
-    tell(link, "", "options", mprof_config_describe(config));
+    tell(link, "", "options", mprof_config_describe(config, false));
+    tell(link, "", "filter", mprof_config_describe(config, true));
     for (size_t i = 0; i < MPROF_COUNT(stored_variables); i++) {
         const char *value = getenv(stored_variables[i]);
         if (value)

@@ -91,8 +91,8 @@ static bool clear_journal(const char *journal, const char *path, bool overwrite,
         return true;
     bool worthless = status.st_size == 0 || (overwrite && is_journal(journal));
     if (worthless || (path && mprof_journal_convert(journal, path, &damaged, error) && !damaged))
-        return unlink(journal) == 0 || MPROF_FAIL_ERRNO(error, "cannot remove '%s'", journal);
-    return mprof_path_back_up(journal, backup, error);
+        mprof_journal_remove(journal, path ? path : journal);
+    return !exists(journal) || mprof_path_back_up(journal, backup, error);
 }
 
 static enum outcome clear_earlier_journals(const struct mprof_claim *claim, bool overwrite,

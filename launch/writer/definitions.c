@@ -84,20 +84,37 @@ bool mprof_definitions_write(struct mprof_definitions *definitions, struct mprof
                              struct mprof_error *error)
 {
     for (unsigned table = 0; table < MPROF_TABLE_LIMIT; table++) {
-        const struct mprof_pending_rows *pending = &definitions->tables[table];
-        if (pending->used &&
-            !mprof_journal_append(journal, table, pending->bytes,
-                                  pending->used / mprof_schema(table)->row_bytes, error))
+        struct mprof_pending_rows *pending = &definitions->tables[table];
+        if (pending->written == pending->used)
+            continue;
+        size_t row_bytes = mprof_schema(table)->row_bytes;
+        uint64_t before = mprof_journal_rows(journal, table);
+        bool ok = mprof_journal_append(journal, table, pending->bytes + pending->written,
+                                       (pending->used - pending->written) / row_bytes, error);
+        pending->written += (mprof_journal_rows(journal, table) - before) * row_bytes;
+        if (!ok)
             return false;
     }
     return true;
 }
 
-void mprof_definitions_clear(struct mprof_definitions *definitions)
+void mprof_definitions_rewind(struct mprof_definitions *definitions)
 {
     for (unsigned table = 0; table < MPROF_TABLE_LIMIT; table++)
-        definitions->tables[table].used = 0;
-    definitions->pending_bytes = 0;
+        definitions->tables[table].written = 0;
+}
+
+void mprof_definitions_forget_written(struct mprof_definitions *definitions)
+{
+    for (unsigned table = 0; table < MPROF_TABLE_LIMIT; table++) {
+        struct mprof_pending_rows *pending = &definitions->tables[table];
+        if (!pending->written)
+            continue;
+        pending->used -= pending->written;
+        definitions->pending_bytes -= pending->written;
+        memmove(pending->bytes, pending->bytes + pending->written, pending->used);
+        pending->written = 0;
+    }
 }
 
 void mprof_definitions_free(struct mprof_definitions *definitions)

@@ -7,7 +7,7 @@
 
 struct mprof_pending_rows {
     char *bytes;
-    size_t used, capacity;
+    size_t written, used, capacity;
 };
 
 /* Zeroed is empty. */
@@ -34,7 +34,11 @@ void mprof_definitions_need(struct mprof_definitions *definitions, enum mprof_ta
 
 bool mprof_definitions_write(struct mprof_definitions *definitions, struct mprof_journal *journal,
                              struct mprof_error *error);
-void mprof_definitions_clear(struct mprof_definitions *definitions);
+
+/* After the journal went back to its last sync, and after a new sync. */
+void mprof_definitions_rewind(struct mprof_definitions *definitions);
+void mprof_definitions_forget_written(struct mprof_definitions *definitions);
+
 void mprof_definitions_free(struct mprof_definitions *definitions);
 
 #endif

@@ -227,7 +227,7 @@ static void store_all(struct mprof_profile *profile)
     profile->row.heartbeat_wall = mprof_clock_ns(CLOCK_REALTIME);
     if (profile->row.state == MPROF_RANK_RUNNING)
         profile->row.end = mprof_context_now(profile->context);
-    while (!profile->recorder.failing && !write_state(profile, &tally))
+    while (profile->recorder.journal && !write_state(profile, &tally))
         continue;
     MPROF_EACH (feed, &profile->feeds)
         mprof_feed_release_definitions(*feed);
@@ -354,8 +354,8 @@ void mprof_profile_finish(struct mprof_profile *profile)
     struct mprof_recorder *recorder = &profile->recorder;
     const struct mprof_claim *claim = &profile->opening.claim;
     struct mprof_error error;
-    if (!recorder->failing && mprof_journal_finish(recorder->journal, claim->path, &error)) {
-        unlink(claim->journal);
+    if (recorder->journal && mprof_journal_finish(recorder->journal, claim->path, &error)) {
+        mprof_journal_remove(claim->journal, claim->path);
         move_to_proper_name(profile);
     } else if (!recorder->warned_of_disk) {
         char *advice = mprof_format("; mprof-merge reads '%s' instead", claim->journal);

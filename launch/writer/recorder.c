@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 enum {
     /* Kept free under a limit, for the state and the names in it. */
     LEAST_RESERVE_BYTES = 64 << 10,
+    MOST_RESERVE_BYTES = 1 << 20,
     RESERVE_SHARE = 32,
 };
 
@@ -46,16 +46,8 @@ uint64_t mprof_recorder_lost(const struct mprof_recorder *recorder, uint64_t eve
 void mprof_recorder_start(struct mprof_recorder *recorder, const struct mprof_context *context,
                           struct mprof_journal *journal, const char *journal_path, int32_t rank)
 {
-    struct rlimit file_size;
-    getrlimit(RLIMIT_FSIZE, &file_size);
-    uint64_t max_bytes = context->setup.max_bytes ? context->setup.max_bytes : UINT64_MAX;
-    bool limited = file_size.rlim_cur < max_bytes;
-    *recorder = (struct mprof_recorder){.context = context,
-                                        .journal = journal,
-                                        .journal_path = journal_path,
-                                        .rank = rank,
-                                        .max_bytes = limited ? file_size.rlim_cur : max_bytes,
-                                        .max_is_file_size_limit = limited};
+    *recorder = (struct mprof_recorder){.context = context, .journal = journal, .rank = rank};
+    mprof_space_open(&recorder->space, journal_path, context->setup.max_bytes);
 }
 
 /* False if the detail had stopped already. */
@@ -102,46 +94,72 @@ void mprof_recorder_catch_up(struct mprof_recorder *recorder, uint64_t event_row
                                       "from then on only totals were kept");
 }
 
-/* Goes back to the last sync. A second failure in a row ends the attempts. */
+/* The first failure goes back to the last sync, which leaves room for the state. Later ones leave
+ * all in the journal's memory, for the next sync or the finished file. */
 static bool recover(struct mprof_recorder *recorder, const struct mprof_error *cause)
 {
     struct mprof_error error;
     if (!recorder->warned_of_disk)
         mprof_recorder_warn(recorder, "%s; from here on only totals are kept", cause->message);
     recorder->warned_of_disk = true;
-    bool was_storing = stop_detail(recorder, MPROF_LOSS_DISK);
+    if (recorder->rolled_back)
+        return true;
+    recorder->rolled_back = true;
+    stop_detail(recorder, MPROF_LOSS_DISK);
+    uint64_t stored = count_rows(recorder->journal, true);
     mprof_journal_close(recorder->journal);
-    recorder->journal = mprof_journal_resume(recorder->journal_path, &error);
-    recorder->failing = !recorder->journal || recorder->recovering;
-    recorder->recovering = true;
-    if (recorder->journal && was_storing)
+    recorder->journal = mprof_journal_resume(recorder->space.path, &error);
+    mprof_definitions_rewind(&recorder->definitions);
+    if (recorder->journal && count_rows(recorder->journal, true) < stored)
         stop_at_last_sync(recorder);
     return false;
 }
 
 static uint64_t reserve_bytes(const struct mprof_recorder *recorder)
 {
-    uint64_t share = recorder->max_bytes / RESERVE_SHARE;
+    uint64_t share =
+        recorder->space.limit == UINT64_MAX ? 0 : recorder->space.limit / RESERVE_SHARE;
+    share = share < MOST_RESERVE_BYTES ? share : MOST_RESERVE_BYTES;
     return share > LEAST_RESERVE_BYTES ? share : LEAST_RESERVE_BYTES;
 }
 
-static uint64_t room(const struct mprof_recorder *recorder, uint64_t reserved)
+static uint64_t room(struct mprof_recorder *recorder, uint64_t reserved)
 {
-    if (recorder->max_bytes == UINT64_MAX || !recorder->journal)
-        return UINT64_MAX;
-    uint64_t used =
-        mprof_journal_bytes(recorder->journal) + recorder->definitions.pending_bytes + reserved;
-    return used < recorder->max_bytes ? recorder->max_bytes - used : 0;
+    if (!recorder->journal)
+        return 0;
+    return mprof_space_room(&recorder->space, mprof_journal_bytes(recorder->journal) +
+                                                  recorder->definitions.pending_bytes + reserved);
 }
 
 static void reach_limit(struct mprof_recorder *recorder)
 {
-    bool imposed = recorder->max_is_file_size_limit;
+    const struct mprof_space *space = &recorder->space;
+    bool imposed = space->refusal || space->limit_is_imposed;
     if (!stop_detail(recorder, imposed ? MPROF_LOSS_DISK : MPROF_LOSS_SIZE_LIMIT))
         return;
     recorder->warned_of_disk = imposed;
-    mprof_recorder_warn(recorder, "the profile has reached %s; from here on only totals are kept",
-                        imposed ? "the file size limit (ulimit -f)" : "--max-size");
+    if (space->refusal)
+        mprof_recorder_warn(recorder, "cannot extend %s: %s; from here on only totals are kept",
+                            space->path, strerror(space->refusal));
+    else
+        mprof_recorder_warn(recorder,
+                            "the profile has reached %s; from here on only totals are kept",
+                            imposed ? "the file size limit (ulimit -f)" : "--max-size");
+}
+
+/* How many of these rows fit. Measuring the journal is too slow to do for each. */
+static size_t admit(struct mprof_recorder *recorder, size_t count, size_t row_bytes)
+{
+    if (recorder->detail_stopped)
+        return 0;
+    if (recorder->allowance < row_bytes)
+        recorder->allowance = room(recorder, reserve_bytes(recorder));
+    size_t fitting = recorder->allowance / row_bytes;
+    fitting = fitting < count ? fitting : count;
+    recorder->allowance -= fitting * row_bytes;
+    if (!fitting)
+        reach_limit(recorder);
+    return fitting;
 }
 
 /* A call's details must not be cut off. */
@@ -159,17 +177,14 @@ void mprof_recorder_events(struct mprof_recorder *recorder, enum mprof_table tab
     size_t row_bytes = mprof_schema(table)->row_bytes;
     struct mprof_error error;
     while (count > 0 && !recorder->detail_stopped) {
-        /* Half, since a row may stand in the journal twice: alone, and later in its chunk. */
-        uint64_t fitting = room(recorder, reserve_bytes(recorder)) / (2 * row_bytes);
-        size_t part = fitting < count ? fitting : count;
+        /* A row may stand in the journal twice: alone, and later in its chunk. */
+        size_t part = admit(recorder, count, 2 * row_bytes);
         if (table == MPROF_TABLE_MPI_EVENTS)
             part = whole_calls(rows, part, count);
         if (part && !mprof_journal_append(recorder->journal, table, rows, part, &error)) {
             recover(recorder, &error);
             break;
         }
-        if (!fitting)
-            reach_limit(recorder);
         rows = (const char *)rows + part * row_bytes;
         count -= part;
     }
@@ -187,17 +202,15 @@ void mprof_recorder_define(struct mprof_recorder *recorder, enum mprof_table tab
                            const void *rows, size_t count)
 {
     size_t bytes = count * mprof_schema(table)->row_bytes;
-    if (room(recorder, reserve_bytes(recorder)) < bytes)
-        reach_limit(recorder);
-    if (!can_spare(table) || room(recorder, reserve_bytes(recorder) * 3 / 4) >= bytes)
+    if (admit(recorder, 1, bytes + 1) || !can_spare(table) ||
+        room(recorder, reserve_bytes(recorder) * 3 / 4) > bytes)
         mprof_definitions_add(&recorder->definitions, table, rows, count);
 }
 
 void mprof_recorder_define_string(struct mprof_recorder *recorder, uint32_t id, const char *text,
                                   size_t bytes)
 {
-    if (room(recorder, reserve_bytes(recorder)) < bytes)
-        reach_limit(recorder);
+    admit(recorder, 1, bytes + sizeof(id));
     mprof_definitions_add_string(&recorder->definitions, id, text, bytes);
 }
 
@@ -246,8 +259,9 @@ bool mprof_recorder_commit(struct mprof_recorder *recorder)
     struct mprof_error error;
     if (!mprof_journal_sync(recorder->journal, &error))
         return recover(recorder, &error);
-    mprof_definitions_clear(&recorder->definitions);
-    recorder->recovering = false;
+    mprof_definitions_forget_written(&recorder->definitions);
+    mprof_space_follow(&recorder->space);
+    recorder->allowance = 0;
     return true;
 }
 
@@ -258,13 +272,12 @@ void mprof_recorder_conclude(struct mprof_recorder *recorder, int64_t end)
                                 .kind = MPROF_GAP_DETAIL_STOPPED};
     if (recorder->detail_stopped)
         mprof_definitions_add(&recorder->definitions, MPROF_TABLE_GAPS, &gap, 1);
-    recorder->failing = !recorder->journal;
 }
 
 void mprof_recorder_close(struct mprof_recorder *recorder)
 {
-    if (recorder->journal)
-        mprof_journal_close(recorder->journal);
+    mprof_journal_close(recorder->journal);
+    mprof_space_close(&recorder->space);
     mprof_definitions_free(&recorder->definitions);
     mprof_unstored_free(&recorder->unstored);
 }

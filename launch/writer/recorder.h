@@ -7,20 +7,18 @@
 
 #include "launch/writer/context.h"
 #include "launch/writer/definitions.h"
+#include "launch/writer/space.h"
 #include "launch/writer/unstored.h"
 
 struct mprof_recorder {
     const struct mprof_context *context;
-    struct mprof_journal *journal; /* NULL if it could not be opened again after a failure */
-    const char *journal_path;
+    struct mprof_journal *journal;        /* NULL if it could not be opened again after a failure */
     int32_t rank;                         /* for warnings */
     struct mprof_definitions definitions; /* since the last sync */
     struct mprof_unstored unstored;
-    uint64_t max_bytes;
-    bool max_is_file_size_limit;
-    bool recovering; /* a write has failed since the last sync */
-    bool failing;    /* not even the state could be written, so no sync is tried */
-    bool warned_of_disk;
+    struct mprof_space space;
+    uint64_t allowance; /* bytes that are known to fit */
+    bool rolled_back, warned_of_disk;
 
     bool detail_stopped;
     enum mprof_loss_kind stop_reason;
@@ -54,8 +52,8 @@ void mprof_recorder_warn(struct mprof_recorder *recorder, const char *format, ..
 /* Of `event_rows` taken from the rings, those that are not in the journal. */
 uint64_t mprof_recorder_lost(const struct mprof_recorder *recorder, uint64_t event_rows);
 
-/* A sync is: set the state, then flush the definitions, then commit. After a failure, which the
- * recorder has dealt with, it can be tried again with the new losses. */
+/* A sync is: set the state, then flush the definitions, then commit. False means that the journal
+ * went back to its last sync, and that all must be done again with the new losses. */
 void mprof_recorder_set_state(struct mprof_recorder *recorder, enum mprof_table table,
                               const void *rows, size_t count);
 bool mprof_recorder_flush(struct mprof_recorder *recorder);
@@ -64,7 +62,7 @@ bool mprof_recorder_commit(struct mprof_recorder *recorder);
 /* Event and definition rows in the journal. */
 uint64_t mprof_recorder_rows(const struct mprof_recorder *recorder);
 
-/* Before the last sync, which is tried even if earlier ones failed. */
+/* Before the last sync. */
 void mprof_recorder_conclude(struct mprof_recorder *recorder, int64_t end);
 void mprof_recorder_close(struct mprof_recorder *recorder);
 

@@ -135,6 +135,7 @@ def test_provenance_holds_listed_variables_only():
     assert found["cwd"] == os.getcwd() and found["host"] == os.uname().nodename
     assert found["options"] == (
         "--clock monotonic --trace mpi,cuda,nvtx --output profile.%r.h5 --launch-count 5")
+    assert found["filter"] == "--launch-count 5"
     assert found["env.OMP_NUM_THREADS"] == "3"
     assert "hunter2" not in str(found)
 
