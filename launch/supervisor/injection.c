@@ -101,7 +101,8 @@ void mprof_injection_apply(uint32_t trace, const char *socket_name)
         preload(mpi);
     if (cuda && trace & MPROF_TRACE_CUDA)
         inject(CUDA_VARIABLE, cuda);
-    if (cuda && trace & MPROF_TRACE_NVTX)
+    /* NCCL operations and range filters come through NVTX too. */
+    if (cuda && trace & (MPROF_TRACE_CUDA | MPROF_TRACE_NVTX))
         inject(NVTX_VARIABLE, cuda);
     preload_sanitizer();
     free(cuda);

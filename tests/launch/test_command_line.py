@@ -109,7 +109,7 @@ def test_an_existing_preload_stays_behind_ours():
 
 def test_trace_selects_the_injections():
     library = needs("libmprof-cuda.so")
-    for trace, cuda, nvtx in [("mpi", None, None), ("cuda", library, None),
+    for trace, cuda, nvtx in [("mpi", None, None), ("cuda", library, library),
                               ("nvtx", None, library)]:
         found = environment_under("--trace", trace)
         assert found.get("CUDA_INJECTION64_PATH") == cuda
