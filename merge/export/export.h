@@ -6,6 +6,10 @@
 
 struct mprof_export_request {
     const char *path;
+    /* For HTML. */
+    const char *source;  /* the merged file, as commands that the page suggests should name it */
+    uint64_t most_bytes; /* 0 for the default */
+    bool has_baseline;
 };
 
 /* Whether the name's extension is a format that this build can write. */
@@ -18,6 +22,6 @@ bool mprof_export(struct mprof_job *job, const struct mprof_export_request *requ
 typedef bool mprof_exporter(struct mprof_job *job, const struct mprof_export_request *request,
                             struct mprof_error *error);
 
-mprof_exporter mprof_export_perfetto, mprof_export_chrome, mprof_export_otf2;
+mprof_exporter mprof_export_html, mprof_export_perfetto, mprof_export_chrome, mprof_export_otf2;
 
 #endif

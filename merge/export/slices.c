@@ -101,7 +101,7 @@ static struct mprof_slice describe(const struct mprof_job *job, enum mprof_slice
     }
 }
 
-static void advance(struct mprof_slices *slices, enum mprof_slice_kind kind)
+static void advance(struct mprof_slice_stream *slices, enum mprof_slice_kind kind)
 {
     struct mprof_scan *scan = &slices->scans[kind];
     struct mprof_slice *head = &slices->heads[kind];
@@ -118,9 +118,9 @@ static void advance(struct mprof_slices *slices, enum mprof_slice_kind kind)
     head->row = row;
 }
 
-void mprof_slices_open(struct mprof_slices *slices, struct mprof_job *job)
+void mprof_slice_stream_open(struct mprof_slice_stream *slices, struct mprof_job *job)
 {
-    *slices = (struct mprof_slices){.given = -1};
+    *slices = (struct mprof_slice_stream){.given = -1};
     for (int kind = 0; kind < MPROF_SLICE_KINDS; kind++) {
         mprof_scan_open(&slices->scans[kind], job, kinds[kind].table, MPROF_ALL_COLUMNS);
         advance(slices, kind);
@@ -136,7 +136,7 @@ static bool comes_before(const struct mprof_slice *left, const struct mprof_slic
     return left->end_ns > right->end_ns;
 }
 
-const struct mprof_slice *mprof_slices_next(struct mprof_slices *slices)
+const struct mprof_slice *mprof_slice_stream_next(struct mprof_slice_stream *slices)
 {
     if (slices->given >= 0)
         advance(slices, slices->given);
@@ -149,7 +149,7 @@ const struct mprof_slice *mprof_slices_next(struct mprof_slices *slices)
     return first;
 }
 
-void mprof_slices_close(struct mprof_slices *slices)
+void mprof_slice_stream_close(struct mprof_slice_stream *slices)
 {
     for (int kind = 0; kind < MPROF_SLICE_KINDS; kind++)
         mprof_scan_close(&slices->scans[kind]);

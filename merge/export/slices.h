@@ -33,16 +33,17 @@ struct mprof_slice {
     const void *row; /* of the kind's table; valid until the next slice is taken */
 };
 
-struct mprof_slices {
+struct mprof_slice_stream {
     struct mprof_scan scans[MPROF_SLICE_KINDS];
     struct mprof_slice heads[MPROF_SLICE_KINDS];
     uint64_t taken[MPROF_SLICE_KINDS];
     int given; /* the kind of the slice given last, or -1 */
 };
 
-void mprof_slices_open(struct mprof_slices *slices, struct mprof_job *job);
-const struct mprof_slice *mprof_slices_next(struct mprof_slices *slices); /* NULL at the end */
-void mprof_slices_close(struct mprof_slices *slices);
+void mprof_slice_stream_open(struct mprof_slice_stream *slices, struct mprof_job *job);
+const struct mprof_slice *
+mprof_slice_stream_next(struct mprof_slice_stream *slices); /* NULL at the end */
+void mprof_slice_stream_close(struct mprof_slice_stream *slices);
 uint64_t mprof_slice_count(struct mprof_job *job);
 
 /* Names are the job's strings and then a few of our own; all are below the count. */

@@ -93,6 +93,7 @@ static const struct open_slice *end_until(struct walk *walk, struct lane *lane, 
         struct open_slice *top = &lane->stack.items[lane->stack.count - 1];
         if (top->slice.end_ns > time_ns)
             return top;
+        lane->track.depth = (uint32_t)lane->stack.count - 1;
         if (walk->visitor->end)
             walk->visitor->end(walk->context, &lane->track, &top->slice, &top->links);
         free(top->links.items);
@@ -149,6 +150,7 @@ static struct mprof_links take_links(struct walk *walk, const struct mprof_slice
 static void begin_slice(struct walk *walk, const struct mprof_slice *slice)
 {
     struct lane *lane = choose_lane(walk, slice);
+    lane->track.depth = (uint32_t)lane->stack.count;
     struct open_slice *open = MPROF_PUSH(&lane->stack);
     *open = (struct open_slice){*slice, take_links(walk, slice)};
     open->slice.row = NULL;
@@ -186,13 +188,13 @@ static void end_rank(struct walk *walk)
 
 static void walk_ranks(struct walk *walk)
 {
-    struct mprof_slices slices;
-    mprof_slices_open(&slices, walk->job);
-    const struct mprof_slice *slice = mprof_slices_next(&slices);
+    struct mprof_slice_stream slices;
+    mprof_slice_stream_open(&slices, walk->job);
+    const struct mprof_slice *slice = mprof_slice_stream_next(&slices);
     uint64_t seen = 0;
     MPROF_EACH (rank, &walk->job->ranks) {
         begin_rank(walk, rank);
-        for (; slice && slice->rank <= rank->rank; slice = mprof_slices_next(&slices)) {
+        for (; slice && slice->rank <= rank->rank; slice = mprof_slice_stream_next(&slices)) {
             if (slice->rank == rank->rank)
                 begin_slice(walk, slice);
             if (++seen % PROGRESS_SLICES == 0)
@@ -200,7 +202,7 @@ static void walk_ranks(struct walk *walk)
         }
         end_rank(walk);
     }
-    mprof_slices_close(&slices);
+    mprof_slice_stream_close(&slices);
 }
 
 bool mprof_timeline_walk(struct mprof_job *job, const struct mprof_timeline_visitor *visitor,
@@ -211,14 +213,15 @@ bool mprof_timeline_walk(struct mprof_job *job, const struct mprof_timeline_visi
                         .visitor = visitor,
                         .context = context,
                         .stream_names = MPROF_MAP(uint32_t[2], uint32_t),
-                        .links = mprof_links_collect(job),
+                        .links = visitor->needs_no_links ? NULL : mprof_links_collect(job),
                         .first_lanes = MPROF_MAP(struct mprof_place, struct lane *)};
-    walk.next_link = mprof_sorter_next(walk.links);
+    walk.next_link = walk.links ? mprof_sorter_next(walk.links) : NULL;
     load_stream_names(&walk);
     walk_ranks(&walk);
     mprof_progress_end();
 
-    bool whole = mprof_sorter_check(walk.links, error) && mprof_job_check(job, error);
+    bool whole =
+        (!walk.links || mprof_sorter_check(walk.links, error)) && mprof_job_check(job, error);
     mprof_sorter_destroy(walk.links);
     mprof_map_free(&walk.stream_names);
     free(walk.links_now.items);

@@ -12,8 +12,9 @@ struct mprof_track {
     int32_t rank;
     struct mprof_place place;
     uint32_t lane;
-    char *name;  /* one line of valid UTF-8 */
-    void *state; /* the visitor's */
+    uint32_t depth; /* of the slice being visited; 0 is outermost */
+    char *name;     /* one line of valid UTF-8 */
+    void *state;    /* the visitor's */
 };
 
 struct mprof_links {
@@ -30,6 +31,7 @@ struct mprof_timeline_visitor {
     void (*end)(void *context, const struct mprof_track *track, const struct mprof_slice *slice,
                 const struct mprof_links *links);
     void (*track_end)(void *context, const struct mprof_track *track);
+    bool needs_no_links; /* saves sorting them */
 };
 
 /* Visits all of the job's ranks, also those without slices. */

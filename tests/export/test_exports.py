@@ -144,10 +144,11 @@ def test_otf2_has_mpi_records_in_the_communicators_ranks(job):
     records = [(kind, time, re.sub(r' \([^)]*\)| <\d+>|, Request: \d+|Request: \d+', "", rest))
                for kind, _, time, rest in export_otf2(job) if kind.startswith("MPI_")]
     on_comm = 'Communicator: "reversed"'
+    bcast = f"Operation: BCAST, {on_comm}, Root: 1"
     assert sorted(records) == [
         ("MPI_COLLECTIVE_BEGIN", 30000, ""), ("MPI_COLLECTIVE_BEGIN", 30000, ""),
-        ("MPI_COLLECTIVE_END", 31000, f"Operation: BCAST, {on_comm}, Root: 1, Sent: 0, Received: 8"),
-        ("MPI_COLLECTIVE_END", 31000, f"Operation: BCAST, {on_comm}, Root: 1, Sent: 8, Received: 0"),
+        ("MPI_COLLECTIVE_END", 31000, f"{bcast}, Sent: 0, Received: 8"),
+        ("MPI_COLLECTIVE_END", 31000, f"{bcast}, Sent: 8, Received: 0"),
         ("MPI_IRECV", 7001, f"Sender: 1, {on_comm}, Tag: 7, Length: 64"),
         ("MPI_IRECV_REQUEST", 500, ""),
         ("MPI_SEND", 5000, f"Receiver: 0, {on_comm}, Tag: 7, Length: 64")]
