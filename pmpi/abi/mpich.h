@@ -35,7 +35,6 @@ typedef struct {
 #define MPI_DIST_GRAPH 3
 #define MPI_ERR_TRUNCATE 14
 #define MPI_ERR_IN_STATUS 17
-#define MPI_ERR_PENDING 18
 #define MPI_MAX_PORT_NAME 256
 #define MPI_THREAD_MULTIPLE 3
 

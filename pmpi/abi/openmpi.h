@@ -48,7 +48,6 @@ typedef struct {
 #define MPI_DIST_GRAPH 3
 #define MPI_ERR_TRUNCATE 15
 #define MPI_ERR_IN_STATUS 18
-#define MPI_ERR_PENDING 19
 #define MPI_MAX_PORT_NAME 1024
 #define MPI_THREAD_MULTIPLE 3
 

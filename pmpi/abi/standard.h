@@ -34,7 +34,6 @@ typedef struct {
 #define MPI_DIST_GRAPH 213
 #define MPI_ERR_TRUNCATE 15
 #define MPI_ERR_IN_STATUS 19
-#define MPI_ERR_PENDING 18
 #define MPI_MAX_PORT_NAME 1024
 #define MPI_THREAD_MULTIPLE 4096
 
