@@ -1,0 +1,64 @@
+"""Random programs log their own truth, and the merge must agree on every message."""
+
+import collections
+import os
+import pathlib
+
+import pytest
+
+from pmpi.tracing import assert_all_matched, build, calls, rows, table, trace
+
+RANKS = 4
+ROUNDS = 16
+SEEDS = os.environ.get("TEST_SEEDS", "1 2").split()
+
+
+def read_truth():
+    messages, counts = [], [{} for _ in range(RANKS)]
+    for rank in range(RANKS):
+        for line in pathlib.Path(f"truth.{rank}").read_text().splitlines():
+            kind, *fields = (int(word) if word[-1].isdigit() else word for word in line.split())
+            if kind == "calls":
+                counts[rank][fields[1]] = fields[2]
+            else:
+                ending = tuple(fields[6:]) if fields[7] >= 0 else None
+                messages.append((*fields[:4], tuple(fields[4:6]), ending))
+    return messages, counts
+
+
+def merged_messages():
+    """Names each call as the program does: by function, and how many of those came before."""
+    seen, starting, ending = collections.Counter(), {}, {}
+    for row in sorted(rows("mpi-trace"), key=lambda row: row["start_ns"]):
+        rank, function = row["rank"], row["function"]
+        starting[rank, row["start_ns"]] = ending[rank, row["end_ns"]] = (
+            function, seen[rank, function])
+        seen[rank, function] += row["calls"]
+    return [(row["src"], row["dst"], row["tag"], row["bytes"],
+             starting[row["src"], row["send_ns"]], ending.get((row["dst"], row["recv_ns"])))
+            for row in rows("messages")]
+
+
+def check_against_truth(least_messages):
+    messages, counts = read_truth()
+    assert len(messages) >= least_messages
+    assert collections.Counter(merged_messages()) == collections.Counter(messages)
+    for merged, true in zip(calls(RANKS), counts):
+        assert {function: merged.get(function, 0) for function in true} == true
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_message_is_matched(mpi, seed):
+    trace(mpi, RANKS, build(mpi, "random_traffic.c"), seed, ROUNDS)
+    check_against_truth(40 * ROUNDS + 2 * RANKS)
+    assert_all_matched()
+    assert not any(row["ambiguous"] for row in rows("messages"))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pauses_shift_no_message(mpi, seed):
+    trace(mpi, RANKS, build(mpi, "random_traffic.c"), seed, ROUNDS, "pauses")
+    check_against_truth(10 * ROUNDS)
+    unmatched = table("unmatched")
+    assert sum(row["sends"] + row["receives"] for row in unmatched) == 0
+    assert sum(row["skipped"] for row in unmatched) > 0
