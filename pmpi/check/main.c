@@ -53,8 +53,10 @@ static void describe_listed(FILE *listing)
     char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, listing) > 0) {
-        char *path = strchr(line, '/'), *end = strrchr(line, '(');
-        if (path && end > path) {
+        /* NAME => PATH (ADDRESS), or PATH (ADDRESS) */
+        char *arrow = strstr(line, " => "), *end = strrchr(line, '(');
+        char *path = arrow ? arrow + strlen(" => ") : line + strspn(line, "\t ");
+        if (end && end > path) {
             end[-1] = '\0';
             if (strstr(basename(path), "mpi"))
                 describe(path);

@@ -179,7 +179,8 @@ void mprof_after_assemble(struct mprof_call *call, const char *name, int tag,
     uint64_t reason = mprof_uid(call->comm ? ~call->comm->row.uid : ASSEMBLED, (uint64_t)tag);
     number_by_members(comm, call->comm, name ? mprof_hash(name, strlen(name), reason) : reason);
     add(*created, comm, call->comm);
-    mprof_before_collective(call, *created);
+    mprof_call_use(call, mprof_object_look_up(call, HANDLE(*created)));
+    mprof_before_instance(call);
 }
 
 /* The two sides have different parents. */

@@ -115,10 +115,8 @@ static void catch_up(struct mprof_call *call)
         call->gap_start = paused_since;
     }
     call->recorded = !paused_since && !has_own_slot(call);
-    if (!paused_since && has_own_slot(call)) {
-        mprof_count_loss(MPROF_LOSS_RESOURCES, 1);
+    if (has_own_slot(call))
         call->generation = 0;
-    }
 }
 
 struct mprof_call *mprof_call_catch_up(void)
@@ -128,6 +126,8 @@ struct mprof_call *mprof_call_catch_up(void)
     int saved_errno = errno;
     if (!mprof_gate.call)
         mprof_gate.call = begin_thread();
+    else if (has_own_slot(mprof_gate.call))
+        mprof_count_loss(MPROF_LOSS_RESOURCES, 1); /* the runtime counted the first */
     if (mprof_gate.call)
         catch_up(mprof_gate.call);
     else
@@ -141,13 +141,7 @@ static void stop_in_child(void)
 {
     mprof_calls.forked = true;
     mprof_calls.usable = false;
-    if (mprof_gate.call) {
-        /* The fork may have happened inside a call, which must now keep off the parent's slot. */
-        static struct mprof_slot unshared;
-        mprof_gate.call->slot = &unshared;
-        mprof_gate.call->recorded = false;
-    }
-    mprof_gate.call = NULL;
+    mprof_gate = (struct mprof_gate){0};
 }
 
 void mprof_calls_start(void)
@@ -160,6 +154,17 @@ struct mprof_call *mprof_call_enter(enum mprof_function function, const uintptr_
                                     uintptr_t return_address)
 {
     return mprof_call_begin(function, frame, return_address);
+}
+
+__attribute__((no_sanitize_address)) bool mprof_call_is_still_open(void)
+{
+    return ((const uintptr_t *)mprof_gate.frame)[1] == mprof_gate.return_address;
+}
+
+void mprof_call_lose(void)
+{
+    if (!mprof_calls.forked)
+        mprof_count_loss(MPROF_LOSS_RESOURCES, 1);
 }
 
 void mprof_call_always_record(struct mprof_call *call)

@@ -92,6 +92,12 @@ void *mprof_scratch_grow(struct mprof_scratch *scratch, size_t bytes);
 
 MPROF_COLD struct mprof_call *mprof_call_catch_up(void);
 
+/* False if an error handler has jumped or thrown out of the gate's call, and its stack is reused. */
+bool mprof_call_is_still_open(void);
+
+/* For a call that returns to find the thread's state taken: by a fork or a user-level thread. */
+MPROF_COLD void mprof_call_lose(void);
+
 /* Stores the call's row, unless that was done, and adds it to the totals. False if the row is in
  * no ring: its messages are then counted as skipped. */
 bool mprof_call_store(struct mprof_call *call);
@@ -136,8 +142,7 @@ MPROF_INLINE struct mprof_mpi_event_row *mprof_call_row(const struct mprof_call 
 MPROF_INLINE struct mprof_call *mprof_call_begin(enum mprof_function function,
                                                  const uintptr_t *frame, uintptr_t return_address)
 {
-    /* A call from further up the stack shows that an error handler jumped out of the last one. */
-    if (MPROF_UNLIKELY((uintptr_t)frame < mprof_gate.frame))
+    if (MPROF_UNLIKELY((uintptr_t)frame < mprof_gate.frame) && mprof_call_is_still_open())
         return NULL;
     struct mprof_call *call = mprof_gate.call;
     if (MPROF_UNLIKELY(!call || call->generation != atomic_load_explicit(&mprof_calls.generation,
@@ -147,6 +152,7 @@ MPROF_INLINE struct mprof_call *mprof_call_begin(enum mprof_function function,
             return NULL;
     }
     mprof_gate.frame = (uintptr_t)frame;
+    mprof_gate.return_address = return_address;
 
     uint64_t site = mprof_cache_find(call->sites, MPROF_SITE_CACHE_BITS,
                                      mprof_site_key(function, return_address));
@@ -170,6 +176,8 @@ struct mprof_call *mprof_call_enter(enum mprof_function function, const uintptr_
 
 #define MPROF_CALL_ENTER(function) \
     mprof_call_enter(function, __builtin_frame_address(0), (uintptr_t)__builtin_return_address(0))
+
+#define MPROF_CALL_IS_OURS() MPROF_LIKELY(mprof_gate.frame == (uintptr_t)__builtin_frame_address(0))
 
 MPROF_INLINE void mprof_call_start(struct mprof_call *call)
 {

@@ -12,8 +12,8 @@ from pmpi.tracing import (SETUP, assert_all_matched, build, calls, merge_all, me
 from support.tools import MPROF, finish, merge, profiles, report, start
 
 
-def run_feature(mpi, name, ranks=2):
-    trace(mpi, ranks, build(mpi, "features.c"), name)
+def run_feature(mpi, name, ranks=2, **options):
+    trace(mpi, ranks, build(mpi, "features.c"), name, **options)
     assert_all_matched()
 
 
@@ -106,7 +106,7 @@ def test_a_deadlock_names_its_calls(mpi):
 
 @pytest.mark.slow
 def test_ten_million_failed_polls_are_one_row(one_mpi):
-    run_feature(one_mpi, "ten-million-polls", ranks=1)
+    run_feature(one_mpi, "ten-million-polls", ranks=1, env={"OMPI_MCA_mpi_yield_when_idle": 0})
     assert calls(1)[0]["MPI_Test"] == 10_000_000
     assert [row["calls"] for row in rows("mpi-trace") if row["function"] == "MPI_Test"] == [10**7]
     assert profiles()[0].stat().st_size < 200_000

@@ -61,7 +61,7 @@ static void pass_invalid_arguments(void)
     SHOW(MPI_Isend(in, 1, MPI_INT, 0, -5, WORLD, &request));
     SHOW(MPI_Irecv(out, 1, MPI_INT, 99, 0, WORLD, &request));
     SHOW(MPI_Bcast(in, 1, MPI_INT, 99, WORLD));
-    SHOW(MPI_Allgather(in, 1, MPI_INT, out, 1, MPI_INT, MPI_COMM_NULL));
+    SHOW(MPI_Allgather(in, 1, MPI_DATATYPE_NULL, out, 1, MPI_INT, WORLD));
     SHOW(MPI_Wait(NULL, MPI_STATUS_IGNORE));
     SHOW(MPI_Waitall(-1, &request, MPI_STATUSES_IGNORE));
     SHOW(MPI_Comm_free(&world));
@@ -86,6 +86,12 @@ static void truncate_messages(void)
     show_status(&status);
 }
 
+__attribute__((noinline)) static void send_from_deeper(void)
+{
+    volatile int result = MPI_Bsend(in, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD);
+    (void)result;
+}
+
 int main(void)
 {
     start_mpi(MPI_THREAD_SINGLE);
@@ -101,6 +107,6 @@ int main(void)
     set_handler(WORLD, jump_out);
     if (!setjmp(escape))
         MPI_Ssend(in, 1, MPI_INT, 99, 0, WORLD);
-    MPI_Bsend(in, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD);
+    send_from_deeper();
     return MPI_Finalize();
 }
