@@ -13,10 +13,10 @@ static void check_cupti(void)
 {
     struct mprof_error error;
     if (mprof_cupti_load(&error))
-        printf("CUPTI: %s (version %u); a program's own copy comes first\n", mprof_cupti.path,
+        printf("CUPTI:    %s (version %u); a program's own copy comes first\n", mprof_cupti.path,
                mprof_cupti.version);
     else
-        printf("CUPTI: GPU work cannot be recorded: %s\n", error.message);
+        printf("CUPTI:    GPU work cannot be recorded: %s\n", error.message);
 }
 
 static void check_gpus(void)
@@ -25,13 +25,13 @@ static void check_gpus(void)
     CUresult result;
     int count = mprof_devices_describe(devices, &result);
     if (count == 0)
-        printf("GPU: none visible (CUDA error %d); see nvidia-smi and CUDA_VISIBLE_DEVICES\n",
+        printf("GPU:      none visible (CUDA error %d); see nvidia-smi and CUDA_VISIBLE_DEVICES\n",
                result);
     for (const struct mprof_device *device = devices; device < devices + count; device++) {
         if (device->position.index >= 0)
-            printf("GPU: %d, ", device->position.index);
+            printf("GPU:      %d, ", device->position.index);
         else
-            printf("GPU: index hidden, ");
+            printf("GPU:      index hidden, ");
         printf("%s, %s, PCI %s, CUDA ordinal %d\n", device->model, device->uuid,
                device->pci_address, device->ordinal);
     }
@@ -56,13 +56,13 @@ static void check_counters(void)
 {
     int restricted = counters_are_restricted();
     if (restricted < 0)
-        puts("Counters: permission unknown; --metrics will say");
+        puts("counters: permission unknown; --metrics will say");
     else if (!restricted)
-        puts("Counters: permitted");
+        puts("counters: permitted");
     else if (geteuid() == 0)
-        puts("Counters: permitted to root, given CAP_SYS_ADMIN");
+        puts("counters: permitted to root, given CAP_SYS_ADMIN");
     else
-        puts("Counters: not permitted; --metrics needs root, or the driver loaded with "
+        puts("counters: not permitted; --metrics needs root, or the driver loaded with "
              "NVreg_RestrictProfilingToAdminUsers=0");
 }
 
@@ -71,10 +71,10 @@ int main(void)
     struct mprof_error error;
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (!mprof_driver_load(&error)) {
-        printf("CUDA: %s; MPI and NVTX are still recorded\n", error.message);
+        printf("CUDA:     %s; MPI and NVTX are still recorded\n", error.message);
         return 0;
     }
-    printf("CUDA: driver for CUDA %d.%d\n", mprof_driver.version / 1000,
+    printf("CUDA:     driver for CUDA %d.%d\n", mprof_driver.version / 1000,
            mprof_driver.version % 1000 / 10);
     check_cupti();
     check_gpus();
@@ -86,7 +86,7 @@ int main(void)
 
 int main(void)
 {
-    puts("CUDA: this mprof was built without the toolkit; rebuild with it to record GPU work");
+    puts("CUDA:     this mprof was built without the toolkit; rebuild with it to record GPU work");
     return 0;
 }
 

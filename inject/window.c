@@ -17,7 +17,10 @@ static void end_pause(void)
     int64_t start = atomic_exchange(&paused_since, 0);
     struct mprof_gap_row gap = {
         .start = start, .end = mprof_process_now(), .kind = MPROF_GAP_PAUSED};
-    if (start && mprof_attach())
+    /* In an MPI process, pmpi/ records the pauses of --delay and --duration. */
+    bool is_ours =
+        mprof_settings()->wait_for_profiler_start || mprof_process()->mpi_phase == MPROF_MPI_UNUSED;
+    if (start && is_ours && mprof_attach())
         mprof_record(MPROF_TABLE_GAPS, &gap, sizeof(gap));
 }
 

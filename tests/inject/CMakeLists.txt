@@ -4,6 +4,9 @@ endif()
 
 add_subdirectory(double)
 mprof_unit_test(node mprof_cuda_devices cuda_double)
+add_executable(driver_only driver_only.c)
+target_link_libraries(driver_only PRIVATE double_driver)
+add_library(other_host MODULE other_host.c)
 
 if(EXISTS ${MPROF_CUDA_INCLUDE_DIR}/nvtx3/nvToolsExt.h)
   add_executable(play play.c play_guest.c play_nccl.c)

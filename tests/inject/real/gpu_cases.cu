@@ -170,6 +170,13 @@ static void timed(long count, long us)
     }
 }
 
+static void queued(long count, long us)
+{
+    volatile int *finished = pinned_flags();
+    for (long i = 0; i < count; i++)
+        spin<<<1, 1>>>(us * 1000, finished);
+}
+
 /* Keeps `depth` kernels queued for 3 s, prints how many had finished after 2 s, and dies. */
 static void killed(long us, long depth)
 {
@@ -261,9 +268,9 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(long, long);
     } cases[] = {
-        {"graph", graph},   {"polls", polls},       {"mixed", mixed},     {"handshake", handshake},
-        {"timed", timed},   {"killed", killed},     {"managed", managed}, {"occupancy", occupancy},
-        {"bounds", bounds}, {"sections", sections},
+        {"graph", graph},   {"polls", polls},   {"mixed", mixed},       {"handshake", handshake},
+        {"timed", timed},   {"killed", killed}, {"managed", managed},   {"occupancy", occupancy},
+        {"queued", queued}, {"bounds", bounds}, {"sections", sections},
     };
     for (const auto &each : cases) {
         if (argc > 1 && !strcmp(argv[1], each.name)) {

@@ -1,0 +1,115 @@
+"""Python programs that use the GPU: frameworks.py NAME."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+
+SOURCE = 'extern "C" __global__ void add_one(float *x) { x[threadIdx.x] += 1; }'
+
+
+def with_cupy(launches=5):
+    import cupy
+    values, kernel = cupy.zeros(32, "f4"), cupy.RawKernel(SOURCE, "add_one")
+    cupy.cuda.nvtx.RangePush("loop")
+    for _ in range(launches):
+        kernel((1,), (32,), (values,))
+    cupy.cuda.nvtx.RangePop()
+    assert values.get()[0] == launches
+
+
+def with_numba():
+    import numpy
+    numpy.row_stack = numpy.vstack  # some releases of Numba still look for it
+    from numba import cuda
+
+    @cuda.jit
+    def add_one(x):
+        x[cuda.threadIdx.x] += 1
+
+    values = cuda.to_device(numpy.zeros(32, "f4"))
+    for _ in range(5):
+        add_one[1, 32](values)
+    assert values.copy_to_host()[0] == 5
+
+
+def with_jax():
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    import jax
+    import numpy
+    values, step = jax.device_put(numpy.zeros(32, "f4")), jax.jit(jax.numpy.cos)
+    for _ in range(5):
+        values = step(values)
+    values.block_until_ready()
+
+
+def workers():
+    for method, launches in (("fork", 2), ("spawn", 3)):
+        worker = multiprocessing.get_context(method).Process(target=with_cupy, args=(launches,))
+        worker.start()
+        worker.join()
+        assert worker.exitcode == 0
+
+
+def notebook_kernel():
+    with_cupy()
+    time.sleep(1)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def notebook():
+    """As Jupyter starts its kernel: in a new session, with no descriptors."""
+    kernel = subprocess.run([sys.executable, __file__, "notebook_kernel"], start_new_session=True)
+    assert kernel.returncode == -signal.SIGKILL
+
+
+def data_loader():
+    import torch
+    total = torch.zeros(4, device="cuda")
+    for batch in torch.utils.data.DataLoader(range(20), batch_size=4, num_workers=2,
+                                             pin_memory=True):
+        total += batch.cuda().cos()
+    torch.cuda.synchronize()
+
+
+def own_profiler():
+    import torch
+    from mpi4py import MPI
+    values = torch.ones(32, device="cuda")
+
+    def work(operation, times):
+        for _ in range(times):
+            operation(values)
+            MPI.COMM_WORLD.Barrier()
+        torch.cuda.synchronize()
+
+    work(torch.cos, 2)
+    for _ in range(2):
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            work(torch.sin, 3)
+        print(sum(event.count for event in profile.key_averages() if "sin_kernel" in event.key))
+        work(torch.cos, 4)
+
+
+def nccl():
+    """Under torchrun. Posing as two hosts lets two ranks share one GPU."""
+    rank = int(os.environ["RANK"])
+    os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
+    import torch
+    import torch.distributed as dist
+    dist.init_process_group("nccl", device_id=torch.device("cuda", 0))
+    values, other = torch.ones(1024, device="cuda"), torch.empty(256, device="cuda")
+    for _ in range(5):
+        dist.all_reduce(values)
+    dist.broadcast(values, src=1)
+    for request in dist.batch_isend_irecv([dist.P2POp(dist.isend, values[:256], 1 - rank),
+                                           dist.P2POp(dist.irecv, other, 1 - rank)]):
+        request.wait()
+    assert other[0].item() == 32
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

@@ -1,0 +1,193 @@
+"""The real injection library, driven by the double."""
+
+import signal
+import time
+
+import pytest
+
+from inject.helpers import (PROFILE, built, columns, counts, kernels, lost, play, play_command,
+                            table, warnings)
+from support.profiles import C
+from support.tools import BUILD, MPROF, TEST_BIN, TEST_LIB, finish, merge, report, run, start
+
+
+@pytest.mark.parametrize("clock", ["auto", "monotonic"])
+def test_a_mixed_program_is_recorded_exactly(clock):
+    assert warnings(play("init mixed", "--clock", clock)) == []
+    assert {row["name"]: row["calls"] for row in report("kernels")} == {
+        "reverse(float*)": 1, "meet(int volatile*, int volatile*)": 1,
+        "first()": 2, "second()": 2, "third()": 2}
+    assert sorted(columns(report("copies"), "kind", "source", "destination", "bytes")) == [
+        ("DtoD", "device", "device", 2048), ("DtoH", "device", "pinned", 64),
+        ("HtoD", "pageable", "device", 4096), ("memset", "", "device", 4096)]
+    assert columns(table("cuda_syncs"), "kind", "stream", "event", "gpu") == [
+        (C.SYNC_EVENT_RECORD, 13, 1, 1), (C.SYNC_STREAM_EVENT, 14, 1, 1), (C.SYNC_EVENT, 0, 1, 1),
+        (C.SYNC_EVENT, 0, 1, 1), (C.SYNC_STREAM, 15, 0, 1), (C.SYNC_CONTEXT, 0, 0, 1)]
+    assert sorted(columns(report("memory"), "kind", "peak_bytes", "final_bytes")) == [
+        ("device", 12288, 4096), ("pinned", 128, 128)]
+    assert lost() == 0
+
+
+def test_gpu_times_are_on_the_host_clock():
+    play("init push:outer slow:long:50 sync pop")
+    merge(PROFILE)
+    (kernel,), (outer,) = table("kernels", "merged.h5"), table("ranges", "merged.h5")
+    assert outer["start"] < kernel["launch"] < kernel["end"] - 49_000_000 < outer["end"]
+    assert kernel["end"] - kernel["start"] == pytest.approx(50_000_000, rel=1e-3)
+
+
+def test_calls_of_mprof_itself_and_trivial_calls_are_left_out():
+    play("init call:cudaGetDevice call:cuDeviceGetCount launch:a sync")
+    assert columns(table("cuda_calls"), "name", "kind") == [
+        ("cuDeviceGetCount", C.CUDA_DRIVER), ("cudaLaunchKernel", C.CUDA_RUNTIME),
+        ("cudaDeviceSynchronize", C.CUDA_RUNTIME)]
+
+
+def test_a_replayed_graph_links_each_kernel_to_its_launch():
+    play("init graph:100")
+    merge(PROFILE)
+    launches = [call["start"] for call in table("cuda_calls", "merged.h5")
+                if call["name"] == "cudaGraphLaunch"]
+    assert counts(table("kernels", "merged.h5"), "launch") == dict.fromkeys(launches, 3)
+    assert len(launches) == 100 and len(set(kernels("graph_node"))) == 3
+
+
+def test_overlapping_kernels_and_one_stamped_before_its_launch():
+    play("init launch:context sync overlap sync", "--clock", "monotonic", "-k", "regex:early|late")
+    assert columns(report("gpus"), "busy_ns") == [15_000]
+    early, late = report("gpu-trace")
+    assert early["start_ns"] < early["launch_ns"] < late["launch_ns"]
+
+
+@pytest.mark.parametrize("version", [130001, 22])
+def test_failed_polls_fold_with_exact_counts(version):
+    play("init polls:200000", env={"DOUBLE_CUPTI_VERSION": version})
+    failed = [call for call in table("cuda_calls") if call["result"]]
+    assert sum(columns(failed, "calls")) == 200_000
+    assert len(failed) < 500 and len(table("cuda_syncs")) < 500
+    assert all(0 <= call["between"] <= call["end"] - call["start"] for call in failed)
+
+
+@pytest.mark.parametrize("version", [130001, 22])
+def test_late_unordered_and_unknown_records_come_once(version):
+    result = play("init 300*launch:quick unknown 40*slow:queued:15 3*thread:other unknown sync",
+                  env={"DOUBLE_CUPTI_VERSION": version})
+    assert counts(table("kernels"), "name") == {"quick": 300, "queued": 40, "other": 3}
+    launches = [call for call in table("cuda_calls") if call["name"] == "cudaLaunchKernel"]
+    assert sorted(columns(launches, "correlation")) == sorted(kernels("correlation"))
+    assert sorted(counts(launches, "thread").values()) == [1, 1, 1, 340]
+    assert (warnings(result), lost()) == ([], 0)
+
+
+def test_finished_work_survives_a_kill_on_a_gpu_that_never_idles():
+    process = start(play_command("init 20*slow:done:1 slow:endless:600000 await:stop die"))
+    deadline = time.monotonic() + 60
+    while "done" not in merge("--no-output", "--report", "kernels", ".", status=None).stdout:
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    time.sleep(1)
+    open("stop", "w").close()
+    finish(process, -signal.SIGKILL)
+    assert kernels() == ["done"] * 20
+
+
+def test_dropped_and_untimed_records_are_counted():
+    result = play("init launch:a sync drop:7 slow:endless:600000")
+    assert kernels() == ["a"]
+    assert columns(report("ranks"), "dropped") == [8]
+    assert len(warnings(result)) == 1 and "dropped" in result.stderr
+
+
+def test_buffers_are_bounded_when_cupti_holds_them_all():
+    play("init slow:endless:600000 600000*launch:stuck")
+    calls = sum(row["calls"] for row in report("cuda-calls"))
+    assert calls < 600_000 and calls + lost() == 2 * 600_001
+
+
+def test_a_forked_worker_that_skips_exit_handlers_loses_nothing():
+    play("push:parent fork init 5*launch:worker sync quit")
+    assert kernels() == ["worker"] * 5
+
+
+def test_a_child_forked_after_cuda_started_leaves_the_profile_alone():
+    play("init launch:a sync fork quit")
+    assert (kernels(), lost()) == (["a"], 0)
+
+
+def test_peer_copies_and_migrations():
+    play("init:2 device:1 peer:0:512 sync migrate:4096")
+    index = {0: None, **dict(columns(table("gpus"), "id", "index"))}
+    assert sorted((row["kind"], row["bytes"], index[row["gpu"]], index[row["peer_gpu"]],
+                   row["source_memory"]) for row in table("copies")) == [
+        (C.COPY_HOST_TO_DEVICE, 4096, 1, None, C.MEMORY_MANAGED),
+        (C.COPY_PEER, 512, 1, 0, C.MEMORY_DEVICE)]
+
+
+def test_occupancy_and_its_limiter():
+    play("init shape:768,16,0 shape:32,16,0 shape:128,16,41024 shape:256,72,0 sync")
+    assert kernels("occupancy_permille", "occupancy_limiter") == [
+        (750, C.LIMITER_WARPS), (500, C.LIMITER_BLOCKS), (312, C.LIMITER_SHARED_MEMORY),
+        (375, C.LIMITER_REGISTERS)]
+
+
+def test_only_gpus_in_use_are_sampled():
+    play("init:4 device:1 slow:a:1500 sync")
+    assert set(columns(table("gpu_samples"), "gpu", "sm_mhz", "memory_mhz", "power_mw",
+                       "temperature_c", "throttle_reasons")) == {(1, 1200, 3201, 350000, 55, 0x20)}
+
+
+@pytest.mark.parametrize("env, cause", [
+    ({"DOUBLE_FAIL": "cuptiActivityEnable"}, "CUPTI_ERROR_NOT_INITIALIZED"),
+    ({"DOUBLE_FAIL": "cuptiSubscribe"}, "MULTIPLE_SUBSCRIBERS"),
+])
+def test_a_failing_cupti_gives_one_warning(env, cause):
+    (warning,) = warnings(play("init push:range launch:a sync pop", "-c", "1", env=env))
+    assert "GPU work is not recorded" in warning and cause in warning
+    assert (kernels(), columns(table("ranges"), "name")) == ([], ["range"])
+    assert cause in merge(PROFILE).stdout
+
+
+def test_a_missing_cupti_gives_one_warning():
+    result = run([MPROF, "--quiet", built(TEST_BIN / "driver_only")],
+                 env={"DOUBLE_DRIVER_VERSION": 11080})
+    (warning,) = warnings(result)
+    assert "found no libcupti" in warning and result.stdout == "done\n"
+
+
+def test_cupti_is_found_on_the_library_path():
+    run([MPROF, "--quiet", built(TEST_BIN / "driver_only")],
+        env={"LD_LIBRARY_PATH": TEST_LIB / "double"})
+    assert kernels() == ["step"]
+
+
+def test_cuda_can_be_left_out():
+    play("init push:range launch:a sync pop", "--trace", "nvtx")
+    assert (kernels(), len(table("ranges"))) == ([], 1)
+
+
+def test_another_profiler_in_the_program_keeps_its_records():
+    result = play("init launch:before sync guest:start 2*launch:unseen sync guest:stop "
+                  "launch:between sync guest:start launch:unseen sync guest:stop launch:after sync",
+                  "--clock", "monotonic")
+    assert result.stdout == "2\n1\n"
+    assert len(warnings(result)) == 1 and "torch.profiler" in result.stderr
+    before, between, after = table("kernels")
+    first, second = [gap for gap in table("gaps") if gap["kind"] == C.GAP_GPU_UNSEEN]
+    assert before["end"] < first["start"] < first["end"] < between["start"] < second["start"]
+    assert second["end"] < after["start"] and lost() == 0
+
+
+def test_check_lists_the_gpus():
+    out = run([MPROF, "--check"], env={"LD_LIBRARY_PATH": built(TEST_LIB / "double")}).stdout
+    assert "double/libcupti.so.13" in out and "0, Test GPU, GPU-00000000-" in out
+
+
+def test_the_library_exports_only_entry_points_and_links_no_cuda():
+    library = BUILD / "lib" / "mprof" / "libmprof-cuda.so"
+    exported = run(["nm", "-D", "--defined-only", "--format=just-symbols", library]).stdout.split()
+    assert exported == ["InitializeInjection", "InitializeInjectionNvtx2",
+                        "InitializeInjectionNvtxExtension"]
+    needed = [line for line in run(["readelf", "-d", library]).stdout.splitlines()
+              if "NEEDED" in line]
+    assert needed and not [line for line in needed
+                           if any(name in line for name in ("cuda", "cupti", "nvidia", "stdc++"))]
