@@ -15,7 +15,8 @@ struct mprof_journal *mprof_journal_resume(const char *path, struct mprof_error 
 
 /* Copies rows of an events or definitions table; `rows` may change meanwhile, as in shared
  * memory. After a failed write the journal stays valid up to its last sync, and can be used
- * again; mprof_journal_rows tells how many rows were taken. */
+ * again; mprof_journal_rows tells how many rows were taken. Events fail while there is still room
+ * for some 64 KiB of the other tables. */
 bool mprof_journal_append(struct mprof_journal *journal, enum mprof_table table, const void *rows,
                           size_t count, struct mprof_error *error);
 

@@ -4,13 +4,24 @@
 
 #include "store/codec/layout.h"
 
+enum mprof_plane_method {
+    MPROF_PLANE_RAW,
+    MPROF_PLANE_HUFFMAN,
+    MPROF_PLANE_MATCHES,
+};
+
+/* What suited a plane of an earlier chunk, and for how many more to use it without a trial. */
+struct mprof_plane_habit {
+    uint8_t method, turns;
+};
+
 struct mprof_batch {
     const struct mprof_layout *layout;
     unsigned char *rows;
     size_t count;
     uint64_t previous_time;
-    unsigned char differs[MPROF_MAX_ROW_BYTES];   /* non-zero for a plane that varies */
-    unsigned char raw_turns[MPROF_MAX_ROW_BYTES]; /* chunks until a noisy plane is tried again */
+    unsigned char differs[MPROF_MAX_ROW_BYTES]; /* non-zero for a plane that varies */
+    struct mprof_plane_habit habits[MPROF_MAX_ROW_BYTES];
 };
 
 struct mprof_batch *mprof_batch_create(const struct mprof_layout *layout);

@@ -3,6 +3,7 @@
 #include "common/memory.h"
 #include "store/codec/blocks.h"
 #include "store/codec/deflate.h"
+#include "store/codec/huffman.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@ enum {
     /* Not a power of two, or all planes would compete for the same cache sets. */
     PLANE_STRIDE = MPROF_CHUNK_ROWS + 192,
     SHORTEST_DEFLATED = 48,
-    RAW_TURNS = 15,
+    HABIT_TURNS = 31,
     COLUMN_FRAME_BYTES =
         sizeof(uint32_t) + MPROF_STREAM_MARK_BYTES + MPROF_STREAM_MARK_BYTES + MPROF_ADLER_BYTES,
 };
@@ -55,27 +56,66 @@ static unsigned char *put_constant(struct encoding *encoding, unsigned char *out
     return mempcpy(out, block, encoding->constant_bytes);
 }
 
-/* A plane that would not shrink by an eighth is noise: it is stored raw, and so is that plane of
- * the next few chunks, without trying. */
+/* A plane that would not shrink by an eighth is noise, and not worth inflating. */
+static size_t worthwhile_bytes(size_t count)
+{
+    return count - count / 8;
+}
+
+/* These two give NULL if the plane needs more than `room`. */
+static unsigned char *put_matches(struct mprof_encoder *encoder, unsigned char *out,
+                                  const unsigned char *plane, size_t count, size_t room)
+{
+    if (!encoder->deflater)
+        encoder->deflater = mprof_deflater_create();
+    size_t bytes = mprof_deflate(encoder->deflater, plane, count, out, room);
+    return bytes > 0 ? out + bytes : NULL;
+}
+
+static unsigned char *put_huffman(unsigned char *out, const unsigned char *plane, size_t count,
+                                  size_t room)
+{
+    struct mprof_huffman code;
+    mprof_huffman_plan(&code, plane, count);
+    return code.bytes <= room ? mprof_huffman_write(&code, out, plane, count) : NULL;
+}
+
+/* Matches are the slowest method, and must beat the others by an eighth. */
+static unsigned char *put_by_trial(struct mprof_encoder *encoder, unsigned char *out,
+                                   const unsigned char *plane, size_t count, uint8_t *method)
+{
+    struct mprof_huffman code;
+    mprof_huffman_plan(&code, plane, count);
+    bool coded = code.bytes <= worthwhile_bytes(count);
+    unsigned char *end =
+        put_matches(encoder, out, plane, count, worthwhile_bytes(coded ? code.bytes : count));
+    *method = end ? MPROF_PLANE_MATCHES : coded ? MPROF_PLANE_HUFFMAN : MPROF_PLANE_RAW;
+    return *method == MPROF_PLANE_HUFFMAN ? mprof_huffman_write(&code, out, plane, count) : end;
+}
+
 static unsigned char *put_varying(struct encoding *encoding, unsigned char *out, size_t byte)
 {
     const unsigned char *plane = encoding->planes.varying[byte];
-    size_t count = encoding->count;
-    unsigned char *raw_turns = &encoding->batch->raw_turns[byte];
+    size_t count = encoding->count, room = worthwhile_bytes(count);
+    struct mprof_plane_habit *habit = &encoding->batch->habits[byte];
     bool full = count == MPROF_CHUNK_ROWS;
-    if (full && *raw_turns > 0) {
-        --*raw_turns;
+    unsigned char *end = NULL;
+    if (full && habit->turns > 0) {
+        habit->turns--;
+        if (habit->method == MPROF_PLANE_HUFFMAN)
+            end = put_huffman(out, plane, count, room);
+        else if (habit->method == MPROF_PLANE_MATCHES)
+            end = put_matches(encoding->encoder, out, plane, count, room);
+        /* Matches that have become rare call for a new trial. */
+        if (habit->method == MPROF_PLANE_MATCHES && (!end || (size_t)(end - out) > count / 4))
+            habit->turns = 0;
     } else if (count >= SHORTEST_DEFLATED) {
-        struct mprof_encoder *encoder = encoding->encoder;
-        if (!encoder->deflater)
-            encoder->deflater = mprof_deflater_create();
-        size_t bytes = mprof_deflate(encoder->deflater, plane, count, out, count - count / 8);
-        if (bytes > 0)
-            return out + bytes;
+        uint8_t method;
+        end = put_by_trial(encoding->encoder, out, plane, count, &method);
         if (full)
-            *raw_turns = RAW_TURNS;
+            *habit = (struct mprof_plane_habit){method, HABIT_TURNS};
     }
-    return mprof_block_stored(out, plane, count);
+    return end ? end : mprof_block_stored(out, plane, count);
 }
 
 static unsigned char *put_stream(struct encoding *encoding, unsigned char *out,

@@ -3,11 +3,15 @@
 #include "store/codec/deflate.h"
 #include "store/files.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 _Static_assert(sizeof(struct mprof_journal_header) == 16 && sizeof(struct mprof_record) == 24,
                "these are stored as they are");
+
+#define RESERVE_BYTES UINT64_C(65536)
 
 static uint32_t header_crc(const struct mprof_journal_header *header)
 {
@@ -53,6 +57,29 @@ bool mprof_records_check_header(const struct mprof_record_file *file, struct mpr
     return true;
 }
 
+bool mprof_records_keep_reserve(struct mprof_record_file *file, size_t bytes,
+                                struct mprof_error *error)
+{
+    uint64_t end = file->size + bytes;
+    if (end + RESERVE_BYTES <= file->reserved)
+        return true;
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    uint64_t reserve = limit.rlim_cur / 4 < RESERVE_BYTES ? limit.rlim_cur / 4 : RESERVE_BYTES;
+    if (end + reserve > limit.rlim_cur) {
+        mprof_error_set(error, EFBIG, "cannot write %s", file->path);
+        return false;
+    }
+    /* A little ahead, so that most calls end above. A file system without this has no reserve. */
+    uint64_t wanted = end + reserve + reserve / 4;
+    if (fallocate(file->descriptor, FALLOC_FL_KEEP_SIZE, (off_t)file->size,
+                  (off_t)(wanted - file->size)) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+        return MPROF_FAIL_ERRNO(error, "cannot write %s", file->path);
+    file->reserved = wanted;
+    return true;
+}
+
 bool mprof_records_append(struct mprof_record_file *file, struct mprof_record *record,
                           struct mprof_bytes payload, struct mprof_error *error)
 {
@@ -68,6 +95,7 @@ bool mprof_records_append(struct mprof_record_file *file, struct mprof_record *r
     /* If this fails too, what stays behind is an ordinary torn end. */
     int ignored = ftruncate(file->descriptor, (off_t)file->size);
     (void)ignored;
+    file->reserved = 0;
     return false;
 }
 

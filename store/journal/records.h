@@ -37,8 +37,9 @@ struct mprof_record_place {
 
 struct mprof_record_file {
     int descriptor;
-    const char *path; /* for messages */
-    uint64_t size;    /* up to the end of the last whole record */
+    const char *path;  /* for messages */
+    uint64_t reserved; /* disk space is allocated up to here */
+    uint64_t size;     /* up to the end of the last whole record */
 };
 
 static inline uint64_t mprof_record_size(const struct mprof_record *record)
@@ -50,6 +51,11 @@ uint32_t mprof_record_crc(const struct mprof_record *record, const void *payload
 
 bool mprof_records_begin(struct mprof_record_file *file, struct mprof_error *error);
 bool mprof_records_check_header(const struct mprof_record_file *file, struct mprof_error *error);
+
+/* Fails unless, after `bytes` more, the disk and the file-size limit leave room for a few records
+ * that say so. */
+bool mprof_records_keep_reserve(struct mprof_record_file *file, size_t bytes,
+                                struct mprof_error *error);
 
 /* Fills in the record's size and checksum. A failure leaves the file as it was. */
 bool mprof_records_append(struct mprof_record_file *file, struct mprof_record *record,

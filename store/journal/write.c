@@ -51,6 +51,9 @@ static uint64_t put_rows(struct mprof_journal *journal, struct mprof_record_file
     struct mprof_bytes packed = {0};
     if (record->rows > 0)
         packed = mprof_encode(&journal->encoder, batch, first, record->rows);
+    if (batch->layout->schema->use == MPROF_USE_EVENTS &&
+        !mprof_records_keep_reserve(file, sizeof(*record) + packed.size, error))
+        return 0;
     return mprof_records_append(file, record, packed, error) ? mprof_record_size(record) : 0;
 }
 
