@@ -8,7 +8,7 @@ import pytest
 
 from support.profiles import (C, StoreError, read_array, read_table, row_type, schemas,
                               write_merged, write_rank)
-from support.tools import run
+from support.tools import ROOT, run
 
 CHUNK_ROWS = 16384
 
@@ -36,7 +36,7 @@ def stored_name(column, kind):
 def read_with_h5py(file, name, kind):
     """Follows docs/format.md."""
     schema = schemas()[name]
-    columns = [column for column in schema["columns"] if column["files"] & kind]
+    columns = [column for column in schema["columns"] if stored_name(column, kind) in file[name]]
     values = {column["name"]: file[name][stored_name(column, kind)][:] for column in columns}
     times = [column["name"] for column in columns if column["role"] == C.ROLE_TIME]
     if kind == C.FILE_RANK and schema["use"] == C.USE_EVENTS and times:
@@ -60,7 +60,9 @@ def test_every_table_reads_back_and_h5py_agrees(kind, write):
                 assert read.tolist() == rows.tolist(), name
             else:
                 assert sorted(read.tolist()) == sorted(rows.tolist()), name
-            for field, values in read_with_h5py(file, name, kind).items():
+            columns = read_with_h5py(file, name, kind)
+            assert len(columns) == sum(bool(c["files"] & kind) for c in schemas()[name]["columns"])
+            for field, values in columns.items():
                 assert values.dtype == read[field].dtype
                 assert numpy.array_equal(values, read[field]), (name, field)
 
@@ -141,3 +143,18 @@ def test_other_files_are_named_for_what_they_are(tmp_path):
                         (".", "not a regular file"), ("absent", "No such file")]:
         with pytest.raises(StoreError, match=f"^[^\n]*{name}[^\n]*{cause}[^\n]*$"):
             read_table(name, "ranks")
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "tests" / "store" / "released").glob("*/*.h5")),
+                         ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_files_of_every_release_keep_their_meaning(path):
+    """Each column of each kept file must still be known, with the same type and values."""
+    kind = C.FILE_RANK if path.stem == "rank" else C.FILE_MERGED
+    with h5py.File(path) as file:
+        assert len(file) > 20
+        for name, group in file.items():
+            read, columns = read_array(path, name), read_with_h5py(file, name, kind)
+            assert len(columns) == len(group), name
+            for field, values in columns.items():
+                assert values.dtype == read[field].dtype
+                assert len(values) > 0 and numpy.array_equal(values, read[field]), (name, field)
