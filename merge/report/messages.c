@@ -5,6 +5,8 @@
 #include "merge/report/totals.h"
 #include "merge/report/units.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static bool write_messages(struct mprof_job *job, struct mprof_sink *sink,
@@ -38,8 +40,46 @@ static bool write_messages(struct mprof_job *job, struct mprof_sink *sink,
     return mprof_scan_finish(&scan, error);
 }
 
+enum {
+    MOST_RANKS_IN_A_GRID = 16
+};
+
+static bool write_grid(struct mprof_job *job, struct mprof_sink *sink, struct mprof_error *error)
+{
+    struct mprof_report_column columns[1 + MOST_RANKS_IN_A_GRID] = {{"from", MPROF_CELL_INTEGER}};
+    struct mprof_shown headings[MOST_RANKS_IN_A_GRID];
+    struct mprof_totals pairs = {0};
+    struct mprof_scan scan = mprof_scan_with_progress(job, MPROF_TABLE_MESSAGES, "src dst bytes");
+
+    for (const struct mprof_message_row *message; (message = mprof_scan_advance(&scan));) {
+        struct mprof_total_key key = {.rank = message->src, .place = (uint32_t)message->dst};
+        mprof_totals_add(&pairs, key, 1, 0)->bytes += message->bytes;
+    }
+    for (size_t i = 0; i < job->ranks.count; i++) {
+        snprintf(headings[i].text, sizeof(headings[i].text), "to %" PRId32,
+                 job->ranks.items[i].rank);
+        columns[1 + i] = (struct mprof_report_column){headings[i].text, MPROF_CELL_TEXT};
+    }
+    sink->begin(sink, columns, 1 + job->ranks.count);
+    MPROF_EACH (sender, &job->ranks) {
+        struct mprof_cell cells[1 + MOST_RANKS_IN_A_GRID] = {MPROF_INTEGER(sender->rank)};
+        struct mprof_shown sizes[MOST_RANKS_IN_A_GRID];
+
+        for (size_t i = 0; i < job->ranks.count; i++) {
+            struct mprof_total_key key = {.rank = sender->rank,
+                                          .place = (uint32_t)job->ranks.items[i].rank};
+            const struct mprof_total *pair = mprof_totals_at(&pairs, key);
+            sizes[i] = mprof_show_bytes((int64_t)pair->bytes);
+            cells[1 + i].text = pair->calls ? sizes[i].text : ".";
+        }
+        sink->row(sink, cells);
+    }
+    mprof_totals_free(&pairs);
+    return mprof_scan_finish(&scan, error);
+}
+
 /* A receiver at a time, since all pairs of a large job would not fit in memory. */
-static bool write_matrix(struct mprof_job *job, struct mprof_sink *sink, struct mprof_error *error)
+static bool write_pairs(struct mprof_job *job, struct mprof_sink *sink, struct mprof_error *error)
 {
     static const struct mprof_report_column columns[] = {
         {"src", MPROF_CELL_INTEGER},
@@ -71,6 +111,12 @@ static bool write_matrix(struct mprof_job *job, struct mprof_sink *sink, struct 
         mprof_totals_free(&senders);
     }
     return mprof_scan_finish(&scan, error);
+}
+
+static bool write_matrix(struct mprof_job *job, struct mprof_sink *sink, struct mprof_error *error)
+{
+    bool as_grid = sink->for_people && job->ranks.count <= MOST_RANKS_IN_A_GRID;
+    return (as_grid ? write_grid : write_pairs)(job, sink, error);
 }
 
 static const char *comm_kind_name(unsigned kind)

@@ -255,6 +255,8 @@ static void end(struct mprof_printer *printer, const struct mprof_lines *warning
     if (!table->laid_out)
         lay_out(table, true);
     print_held_rows(table);
+    if (!printer->rows)
+        mprof_text_add(&printer->out, "(none)\n");
     name_hidden_columns(table);
     if (warnings->count)
         mprof_text_add_char(&printer->out, '\n');
@@ -270,7 +272,7 @@ struct mprof_printer *mprof_text_printer_create(FILE *stream)
 {
     struct text_printer *table = mprof_allocate(1, sizeof(*table));
 
-    table->printer.sink = (struct mprof_sink){.begin = begin, .row = add_row};
+    table->printer.sink = (struct mprof_sink){.begin = begin, .row = add_row, .for_people = true};
     table->printer.end = end;
     table->terminal = mprof_terminal_of(stream);
     return &table->printer;

@@ -46,6 +46,7 @@ struct mprof_sink {
     void (*row)(struct mprof_sink *sink, const struct mprof_cell *cells);
     /* NULL except for CSV: the second header row of nvprof's tables. */
     void (*units)(struct mprof_sink *sink, const char *const *units);
+    bool for_people; /* text, whose layout is no promise to scripts */
 };
 
 struct mprof_report {

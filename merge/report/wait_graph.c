@@ -102,7 +102,7 @@ static bool lacks_partner(const struct mprof_job *job,
 {
     struct mprof_open_operations theirs = mprof_open_operations_of(job, operation->peer);
 
-    if (!is_message(operation) || operation->peer < 0)
+    if (!is_message(operation) || operation->peer < 0 || operation->answered)
         return false;
     MPROF_EACH (other, &theirs) {
         if (can_pair(operation, other) || can_pair(other, operation))

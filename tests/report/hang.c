@@ -1,0 +1,61 @@
+/* Hangs on three ranks, in the way that the argument names. */
+#include <mpi.h>
+#include <string.h>
+#include <unistd.h>
+
+static int values[2];
+
+static void receive_first(int rank)
+{
+    MPI_Recv(values, 1, MPI_INT, (rank + 1) % 3, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void skip_collective(int rank)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank != 2)
+        MPI_Allreduce(&values[0], &values[1], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+/* Ranks 0 and 1 each have a receive from the other open, but only rank 2 is at fault. */
+static void wait_in_a_chain(int rank)
+{
+    if (rank == 0) {
+        MPI_Send(values, 1, MPI_INT, 1, 7, MPI_COMM_WORLD);
+        receive_first(rank);
+    } else if (rank == 1) {
+        MPI_Request requests[2];
+        MPI_Status statuses[2];
+        MPI_Irecv(&values[0], 1, MPI_INT, 0, 7, MPI_COMM_WORLD, &requests[0]);
+        MPI_Irecv(&values[1], 1, MPI_INT, 2, 7, MPI_COMM_WORLD, &requests[1]);
+        MPI_Waitall(2, requests, statuses);
+    }
+}
+
+static void poll_in_a_cycle(int rank)
+{
+    MPI_Request request;
+
+    MPI_Irecv(values, 1, MPI_INT, (rank + 1) % 3, 7, MPI_COMM_WORLD, &request);
+    for (int done = 0; !done; usleep(1000))
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+int main(int argc, char **argv)
+{
+    int rank;
+
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (!strcmp(argv[1], "cycle"))
+        receive_first(rank);
+    else if (!strcmp(argv[1], "collective"))
+        skip_collective(rank);
+    else if (!strcmp(argv[1], "chain"))
+        wait_in_a_chain(rank);
+    else
+        poll_in_a_cycle(rank);
+    sleep(120); /* ends even if the test is gone */
+    return 1;
+}
