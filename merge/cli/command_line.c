@@ -3,8 +3,11 @@
 #include "common/lists.h"
 #include "common/name_pattern.h"
 #include "common/options.h"
+#include "merge/analyse/analyse.h"
+#include "merge/export/export.h"
 #include "merge/report/registry.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static bool parse_report(const char *text, void *field, struct mprof_error *error)
@@ -81,6 +84,27 @@ static bool parse_length(const char *text, void *field, struct mprof_error *erro
            (*(int64_t *)field > 0 || MPROF_FAIL(error, "'%s' leaves no time to report on", text));
 }
 
+static bool parse_export(const char *text, void *field, struct mprof_error *error)
+{
+    struct mprof_lines *exports = field;
+
+    if (!mprof_export_check_name(text, error))
+        return false;
+    *MPROF_PUSH(exports) = mprof_copy_text(text);
+    return true;
+}
+
+static bool parse_percent(const char *text, void *field, struct mprof_error *error)
+{
+    char *end;
+    double percent = strtod(text, &end);
+
+    if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(percent) || percent < 0)
+        return MPROF_FAIL(error, "'%s' is not a percentage, such as 5%%", text);
+    *(double *)field = percent;
+    return true;
+}
+
 #define FIELD(name) offsetof(struct mprof_merge_command, name)
 
 static const struct mprof_option options[] = {
@@ -91,6 +115,15 @@ static const struct mprof_option options[] = {
     {"report", 0, "NAME", parse_report, FIELD(report), "Print this report, not the summary."},
     {"format", 0, "FORMAT", parse_format, FIELD(format),
      "text, csv or json. CSV and JSON give whole nanoseconds and bytes."},
+    {"export", 0, "FILE", parse_export, FIELD(exports),
+     "Also write a timeline, by extension: .pftrace or .json for Perfetto, .otf2 for Vampir. May "
+     "be repeated."},
+
+    {.help = "Compare with another run:"},
+    {"baseline", 0, "OTHER", mprof_parse_text, FIELD(baseline),
+     "Its merged file, or the folder of its profiles. Prints the baseline report."},
+    {"fail-on", 0, "PERCENT", parse_percent, FIELD(gate_percent),
+     "Exit with status 3 if something is this much slower than in the baseline, as in 5%."},
 
     {.help = "Keep only a part:"},
     {"ranks", 0, "LIST", parse_ranks, FIELD(request.filter.ranks), "These ranks, as in 0,4-7."},
@@ -126,7 +159,7 @@ bool mprof_merge_command_parse(struct mprof_merge_command *command, int argc, ch
     struct mprof_combine_request *request = &command->request;
     int first_input;
 
-    *command = (struct mprof_merge_command){0};
+    *command = (struct mprof_merge_command){.gate_percent = -1};
     if (!mprof_options_parse(options, argc, argv, MPROF_OPERANDS_ANYWHERE, command, &first_input,
                              error))
         return false;
@@ -135,7 +168,7 @@ bool mprof_merge_command_parse(struct mprof_merge_command *command, int argc, ch
     request->filter.nvtx_include = text_or_null(&command->nvtx_include);
     request->filter.nvtx_exclude = text_or_null(&command->nvtx_exclude);
     if (!command->report)
-        command->report = &mprof_summary_report;
+        command->report = command->baseline ? &mprof_baseline_report : &mprof_summary_report;
 
     if (command->help || command->version || command->list_reports)
         return true;
@@ -143,11 +176,16 @@ bool mprof_merge_command_parse(struct mprof_merge_command *command, int argc, ch
         return MPROF_FAIL(error, "no input; try 'mprof-merge profile.*.h5', or see --help");
     if (request->output && request->no_output)
         return MPROF_FAIL(error, "-o and --no-output contradict each other");
+    if (!command->baseline && command->gate_percent >= 0)
+        return MPROF_FAIL(error, "--fail-on needs --baseline");
+    if (!command->baseline && command->report == &mprof_baseline_report)
+        return MPROF_FAIL(error, "--report baseline needs --baseline");
     return true;
 }
 
 void mprof_merge_command_free(struct mprof_merge_command *command)
 {
+    mprof_lines_free(&command->exports);
     free(command->nvtx_include.data);
     free(command->nvtx_exclude.data);
 }
@@ -165,6 +203,8 @@ void mprof_merge_print_help(FILE *stream)
           "  mprof-merge profile.*.h5\n"
           "  mprof-merge --report kernels --devices 0,1 merged.h5\n"
           "  mprof-merge --report messages --format csv merged.h5 > messages.csv\n"
+          "  mprof-merge --export job.pftrace --delay 10 --duration 1 merged.h5\n"
+          "  mprof-merge --baseline before.h5 --fail-on 5% after.h5\n"
           "  mprof-merge --report ranks --no-output .     # where is my job stuck?\n"
           "\n"
           "Exit status: 0 done, also with warnings; 1 failed; 2 wrong usage;\n"

@@ -10,6 +10,9 @@ struct mprof_merge_command {
     const struct mprof_report *report;
     enum mprof_format format;
     struct mprof_text nvtx_include, nvtx_exclude; /* the filter points into these */
+    struct mprof_lines exports;
+    const char *baseline;
+    double gate_percent; /* negative without --fail-on */
     bool help, version, list_reports;
 };
 

@@ -1,4 +1,6 @@
+#include "merge/cli/baseline.h"
 #include "merge/cli/command_line.h"
+#include "merge/export/export.h"
 #include "merge/report/escape.h"
 #include "merge/report/progress.h"
 #include "merge/report/registry.h"
@@ -73,39 +75,76 @@ static bool print_table(const struct mprof_merge_command *command, struct mprof_
 }
 
 static bool print_report(const struct mprof_merge_command *command, struct mprof_job *job,
-                         struct mprof_error *error)
+                         const struct mprof_lines *warnings, struct mprof_error *error)
 {
-    struct mprof_lines warnings = {0};
-    bool done = mprof_job_warnings(job, &warnings, error);
-
-    if (done && command->report == &mprof_summary_report && command->format == MPROF_FORMAT_TEXT)
-        done = print_summary(job, &warnings, error);
-    else if (done)
-        done = print_table(command, job, &warnings, error);
+    bool is_page = command->report == &mprof_summary_report && command->format == MPROF_FORMAT_TEXT;
+    bool done =
+        is_page ? print_summary(job, warnings, error) : print_table(command, job, warnings, error);
 
     /* Text and JSON hold the warnings, but someone who redirects them should still be told. */
     if (command->format == MPROF_FORMAT_CSV || !stderr_joins_stdout()) {
-        MPROF_EACH (warning, &warnings)
+        MPROF_EACH (warning, warnings)
             tell("warning: ", *warning);
     }
-    mprof_lines_free(&warnings);
     return done;
+}
+
+static void tell_written(const char *path)
+{
+    if (path && isatty(STDERR_FILENO))
+        tell("wrote ", path);
+}
+
+static bool write_exports(const struct mprof_merge_command *command, struct mprof_job *job,
+                          struct mprof_error *error)
+{
+    MPROF_EACH (path, &command->exports) {
+        if (!mprof_export(job, &(struct mprof_export_request){.path = *path}, error))
+            return false;
+        tell_written(*path);
+    }
+    return true;
+}
+
+/* Files come before the report, so that `| head` does not cost the user an export. */
+static enum exit_status present(const struct mprof_merge_command *command, struct mprof_job *job,
+                                struct mprof_job *baseline)
+{
+    struct mprof_lines warnings = {0};
+    struct mprof_error error;
+    bool done = mprof_job_warnings(job, &warnings, &error) &&
+                (!baseline || mprof_compare_with_baseline(job, baseline, &warnings, &error)) &&
+                write_exports(command, job, &error) &&
+                print_report(command, job, &warnings, &error);
+
+    mprof_lines_free(&warnings);
+    if (!done)
+        return give_up(EXIT_FAILED, &error);
+    if (command->gate_percent >= 0 && mprof_baseline_gate_trips(job, command->gate_percent, &error))
+        return give_up(EXIT_GATE, &error);
+    return EXIT_DONE;
 }
 
 static enum exit_status merge(const struct mprof_merge_command *command)
 {
     struct mprof_error error;
+    struct mprof_job *baseline = NULL;
     const char *written = NULL;
-    struct mprof_job *job = mprof_combine(&command->request, &written, &error);
 
-    if (!job)
-        return give_up(EXIT_FAILED, &error);
-    bool done = print_report(command, job, &error);
+    if (command->baseline) {
+        baseline = mprof_open_baseline(command->baseline, &command->request, &error);
+        if (!baseline)
+            return give_up(EXIT_FAILED, &error);
+    }
+    struct mprof_job *job = mprof_combine(&command->request, &written, &error);
+    tell_written(written);
+    enum exit_status status = job ? present(command, job, baseline) : give_up(EXIT_FAILED, &error);
     mprof_progress_end();
-    if (written && isatty(STDERR_FILENO))
-        tell("wrote ", written);
-    mprof_job_close(job);
-    return done ? EXIT_DONE : give_up(EXIT_FAILED, &error);
+    if (job)
+        mprof_job_close(job);
+    if (baseline)
+        mprof_job_close(baseline);
+    return status;
 }
 
 static enum exit_status inform(const struct mprof_merge_command *command)

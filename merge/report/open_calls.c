@@ -32,13 +32,17 @@ static void add_requests(struct mprof_text *out, const struct mprof_job *job,
 {
     size_t count = 0;
 
-    MPROF_EACH (request, &open) {
-        bool wanted = request->role <= MPROF_OPEN_PENDING && roles & 1U << request->role &&
-                      (!call || request->thread == call->thread);
-        if (!wanted || count++ >= REQUESTS_NAMED)
-            continue;
-        mprof_text_add(out, count > 1 ? ", " : call ? " for " : "");
-        mprof_add_operation(out, job, request);
+    /* Those without a partner come first: they are the trouble. */
+    for (int answered = 0; answered <= 1; answered++) {
+        MPROF_EACH (request, &open) {
+            bool wanted = request->role <= MPROF_OPEN_PENDING && roles & 1U << request->role &&
+                          (!call || request->thread == call->thread);
+            if (!wanted || (request->answered != 0) != answered || count++ >= REQUESTS_NAMED)
+                continue;
+            mprof_text_add(out, count > 1 ? ", " : call ? " for " : "");
+            mprof_add_operation(out, job, request);
+            mprof_text_add(out, answered ? " [matched]" : "");
+        }
     }
     if (count > REQUESTS_NAMED)
         mprof_text_printf(out, " and %zu more", count - REQUESTS_NAMED);

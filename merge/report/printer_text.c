@@ -31,12 +31,26 @@ struct text_printer {
     bool laid_out;
 };
 
-/* Values show their own unit, so `time_ns` is headed `time`. */
-static char *heading_of(const char *name)
+static int length_without(const char *name, const char *suffix)
 {
-    size_t length = strlen(name);
-    bool in_ns = length > 3 && !strcmp(name + length - 3, "_ns");
-    return mprof_format("%.*s", (int)(in_ns ? length - 3 : length), name);
+    size_t length = strlen(name), cut = strlen(suffix);
+    return (int)(length > cut && !strcmp(name + length - cut, suffix) ? length - cut : length);
+}
+
+/* Values show their own unit, so `busy_ns` is headed `busy`, unless another column is. */
+static char *heading_of(const struct mprof_printer *printer, const char *name)
+{
+    int length = length_without(name, "_percent");
+
+    if (name[length])
+        return mprof_format("%.*s%%", length, name);
+    length = length_without(name, "_ns");
+    for (size_t i = 0; name[length] && i < printer->column_count; i++) {
+        const char *other = printer->columns[i].name;
+        if (!strncmp(other, name, (size_t)length) && !other[length])
+            return mprof_format("%s_time", other);
+    }
+    return mprof_format("%.*s", length, name);
 }
 
 static void begin(struct mprof_sink *sink, const struct mprof_report_column *columns, size_t count)
@@ -47,7 +61,7 @@ static void begin(struct mprof_sink *sink, const struct mprof_report_column *col
     table->printer.column_count = count;
     for (size_t i = 0; i < count; i++) {
         struct column *column = MPROF_PUSH(&table->columns);
-        column->heading = heading_of(columns[i].name);
+        column->heading = heading_of(&table->printer, columns[i].name);
         column->width = strlen(column->heading);
         column->is_text = mprof_cell_is_text(columns[i].type);
         column->is_path = columns[i].type == MPROF_CELL_PATH;

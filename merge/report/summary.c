@@ -263,7 +263,8 @@ bool mprof_summary_gather(struct mprof_summary *summary, struct mprof_job *job,
     summary->kernels = spread_kernels(job);
     judge_quality(summary);
     summary->gpu_times = mprof_gpu_times(job, error);
-    return summary->gpu_times;
+    summary->findings = summary->gpu_times ? mprof_findings(job, error) : NULL;
+    return summary->findings;
 }
 
 void mprof_summary_free(struct mprof_summary *summary)

@@ -152,8 +152,7 @@ static void write_rows(const struct mprof_summary *summary, struct mprof_sink *s
 
     sink->begin(sink, columns, COLUMNS);
     write_job(summary, sink);
-    if (summary->findings)
-        write_findings(summary->findings, sink);
+    write_findings(summary->findings, sink);
     MPROF_EACH (spread, &summary->time)
         write_spread(sink, "time", spread);
     MPROF_EACH (spread, &summary->mpi)

@@ -368,8 +368,7 @@ void mprof_add_summary(struct mprof_text *out, struct mprof_summary *summary,
     choose_grid(&page);
     put_title(&page, summary);
     put_diagnosis(&page, &summary->diagnosis);
-    if (summary->findings)
-        put_findings(&page, summary->findings);
+    put_findings(&page, summary->findings);
     put_spreads(&page, "Where a rank's time went", &summary->time, false);
     put_spreads(&page, "Top MPI calls", &summary->mpi, false);
     put_spreads(&page, "Top kernels", &summary->kernels, true);

@@ -26,6 +26,10 @@ MANUAL = (ROOT / "docs" / "reports.md").read_text()
     (["--delay", "soon", "x"], "soon"),
     (["--duration", "0", "x"], "leaves no time"),
     (["-o", "a.h5", "--no-output", "x"], "contradict"),
+    (["--export", "a.txt", "x"], "'a.txt' does not end in"),
+    (["--fail-on", "5%", "x"], "needs --baseline"),
+    (["--report", "baseline", "x"], "needs --baseline"),
+    (["--baseline", "y", "--fail-on", "-5%", "x"], "not a percentage"),
     (["x", "-o"], "-o needs a value"),
 ])
 def test_wrong_usage_gets_one_line_and_status_2(arguments, message):
@@ -36,7 +40,7 @@ def test_wrong_usage_gets_one_line_and_status_2(arguments, message):
 
 def test_a_failure_gets_status_1_and_a_harmless_line():
     result = merge("no\x1bsuch.h5", status=1)
-    assert "no\\x1bsuch.h5" in result.stderr and result.stderr.count("\n") == 1
+    assert re.search("no[^\x1b]+such.h5", result.stderr) and result.stderr.count("\n") == 1
     assert not result.stdout
 
 
@@ -52,13 +56,11 @@ def test_the_manual_lists_exactly_the_options():
 
 def test_the_manuals_list_every_report_and_column():
     path = Job(2).write()
-    manuals = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
     for name in report_names():
         assert f"`{name}`" in MANUAL
-        own = re.search(f"^### `{name}`$(.*?)(?=^#)", MANUAL, re.M | re.S)
+        own = re.search(f"^(?:### |\\| .*)`{name}`(.*?)(?=^#|\\Z)", MANUAL, re.M | re.S)
         table = json.loads(merge("--report", name, "--format", "json", path).stdout)
-        for column in table["columns"]:
-            assert re.search(f"[`,]{re.escape(column)}[`,]", own[1] if own else manuals), name
+        assert not [column for column in table["columns"] if f"`{column}`" not in own[0]], name
 
 
 @pytest.mark.parametrize("name, promised", [

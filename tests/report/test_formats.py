@@ -110,8 +110,8 @@ def test_text_cuts_only_for_a_terminal_and_names_what_it_hides():
     assert merge("--report", "kernels", job.write(), env={"COLUMNS": 60}).stdout == (
         "rank  gpu  name                      calls     time     mean\n"
         "   0    0  kkkkkkkkkkkkkkkkkkkkk...      1  1.50 us  1.50 us\n"
-        "No room for min, max, kind, unstored, replayed, replayed_ns:\n"
-        "pipe to less -S, or use --format csv.\n")
+        "No room for min, max, kind, unstored, replayed,\n"
+        "replayed_time: pipe to less -S, or use --format csv.\n")
 
 
 def test_a_long_trace_keeps_every_row_and_its_columns():

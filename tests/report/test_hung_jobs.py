@@ -69,7 +69,8 @@ def test_a_rank_never_reaches_the_collective(mpi):
 def test_a_message_that_was_sent_closes_no_cycle(mpi):
     with hanging(mpi, "chain"):
         await_diagnosis("waiting", [
-            f"rank 1: T in MPI_Waitall for {receive('MPI_Irecv', 2)}",
+            f"rank 1: T in MPI_Waitall for {receive('MPI_Irecv', 2)}, "
+            f"{receive('MPI_Irecv', 0)} [matched]",
             "rank 2: awaited, but outside MPI and still running",
             f"rank 0: T in {receive('MPI_Recv', 1)}"])
 

@@ -1,0 +1,60 @@
+#include "merge/cli/baseline.h"
+
+#include "merge/analyse/analyse.h"
+#include "merge/report/warnings.h"
+
+#include <sys/stat.h>
+
+static bool is_merged(const char *path)
+{
+    struct mprof_reader *reader;
+    struct mprof_error ignored;
+
+    if (mprof_reader_open(path, &reader, &ignored) != MPROF_OPENED)
+        return false;
+    bool merged = mprof_reader_kind(reader) == MPROF_FILE_MERGED;
+    mprof_reader_close(reader);
+    return merged;
+}
+
+static bool would_replace(const struct mprof_combine_request *request, const char *path)
+{
+    struct stat output, baseline;
+
+    if (request->no_output || (!request->output && is_merged(request->inputs[0])))
+        return false;
+    return !stat(request->output ? request->output : "merged.h5", &output) &&
+           !stat(path, &baseline) && output.st_dev == baseline.st_dev &&
+           output.st_ino == baseline.st_ino;
+}
+
+struct mprof_job *mprof_open_baseline(const char *path, const struct mprof_combine_request *request,
+                                      struct mprof_error *error)
+{
+    char *const inputs[] = {(char *)path};
+    struct mprof_combine_request other = {
+        .inputs = inputs, .input_count = 1, .no_output = true, .filter = request->filter};
+    const char *written;
+
+    if (would_replace(request, path)) {
+        mprof_error_set(
+            error, 0, "the merged file would replace the baseline %s; use -o or --no-output", path);
+        return NULL;
+    }
+    struct mprof_job *job = mprof_combine(&other, &written, error);
+    if (!job)
+        mprof_error_set(error, 0, "--baseline: %s", error->message);
+    return job;
+}
+
+bool mprof_compare_with_baseline(struct mprof_job *job, struct mprof_job *baseline,
+                                 struct mprof_lines *warnings, struct mprof_error *error)
+{
+    struct mprof_lines own = {0};
+    bool read = mprof_job_warnings(baseline, &own, error);
+
+    MPROF_EACH (warning, &own)
+        *MPROF_PUSH(warnings) = mprof_format("baseline: %s", *warning);
+    mprof_lines_free(&own);
+    return read && mprof_baseline_compare(job, baseline, error);
+}

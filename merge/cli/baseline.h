@@ -1,0 +1,16 @@
+/* The other run of --baseline. */
+#ifndef MPROF_MERGE_CLI_BASELINE_H
+#define MPROF_MERGE_CLI_BASELINE_H
+
+#include "merge/combine/combine.h"
+#include "merge/report/text.h"
+
+/* Opens it under the request's filters. Fails if the request's output would replace it. */
+struct mprof_job *mprof_open_baseline(const char *path, const struct mprof_combine_request *request,
+                                      struct mprof_error *error);
+
+/* Appends the baseline's own warnings, since they limit the comparison too. */
+bool mprof_compare_with_baseline(struct mprof_job *job, struct mprof_job *baseline,
+                                 struct mprof_lines *warnings, struct mprof_error *error);
+
+#endif
