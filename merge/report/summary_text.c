@@ -5,6 +5,7 @@
 #include "merge/report/summary.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -13,8 +14,10 @@ enum {
     FIELD = 9, /* a number with the space before it */
     FIELDS = 5,
     SHARE = 7,
-    BAR = 10,
+    BAR = 8,
     NARROWEST_NAME = 16,
+    USUAL_NAME = 17, /* fits most MPI functions and GPUs */
+    KERNEL_NAME = 32,
     TOP_FINDINGS = 3,
     TOP_ROWS = 5,
     MOST_GPUS = 8,
@@ -23,7 +26,8 @@ enum {
 struct page {
     struct mprof_text *out;
     struct mprof_terminal terminal;
-    size_t name_width, bar_width, fields;
+    size_t left_width, fields;
+    size_t name_width;         /* in this table; a bar takes the rest of the left */
     struct mprof_text line;    /* being worded; not escaped */
     struct mprof_text escaped; /* scratch */
 };
@@ -72,13 +76,14 @@ static void put_fields(struct page *page, const char *const fields[FIELDS])
         mprof_text_printf(page->out, " %*s", FIELD - 1, fields[i]);
 }
 
-/* The title is in the line. */
-static void put_table_heading(struct page *page, const char *share,
+/* The title is in the line. Bars are drawn if they leave names the room they want. */
+static void put_table_heading(struct page *page, size_t wanted, const char *share,
                               const char *const fields[FIELDS])
 {
+    page->name_width = page->left_width - (page->left_width > wanted + BAR ? BAR + 1 : 0);
     mprof_text_add_char(page->out, '\n');
     set_style(page, MPROF_STYLE_HEADING);
-    put_name(page, INDENT + page->name_width + page->bar_width);
+    put_name(page, INDENT + page->left_width);
     set_style(page, MPROF_STYLE_PLAIN);
     set_style(page, MPROF_STYLE_FAINT);
     mprof_text_printf(page->out, "%*s", SHARE, share);
@@ -87,15 +92,24 @@ static void put_table_heading(struct page *page, const char *share,
     mprof_text_add_char(page->out, '\n');
 }
 
+static const char *bar_cell(const struct page *page, double eighths)
+{
+    static const char *const blocks[] = {" ",      "\u258f", "\u258e", "\u258d", "\u258c",
+                                         "\u258b", "\u258a", "\u2589", "\u2588"};
+
+    if (!page->terminal.unicode)
+        return eighths >= 4 ? "#" : " ";
+    return blocks[eighths >= 8 ? 8 : eighths > 0 ? lround(eighths) : 0];
+}
+
 static void put_bar(struct page *page, double percent)
 {
-    if (!page->bar_width)
+    if (page->name_width == page->left_width)
         return;
-    size_t filled = percent >= 100 ? BAR : percent > 0 ? (size_t)(percent * BAR / 100 + 0.5) : 0;
     mprof_text_add_char(page->out, ' ');
     set_style(page, MPROF_STYLE_ACCENT);
-    for (size_t i = 0; i < BAR; i++)
-        mprof_text_add(page->out, i >= filled ? " " : page->terminal.unicode ? "\u2587" : "#");
+    for (int i = 0; i < BAR; i++)
+        mprof_text_add(page->out, bar_cell(page, 8 * (percent * BAR / 100 - i)));
     set_style(page, MPROF_STYLE_PLAIN);
 }
 
@@ -191,6 +205,17 @@ static void add_short_name(struct mprof_text *line, const char *name, size_t wid
         mprof_text_add(line, name);
 }
 
+static size_t longest_name(const struct mprof_spreads *spreads)
+{
+    size_t longest = USUAL_NAME;
+
+    for (size_t i = 0; i < spreads->count && i < TOP_ROWS; i++) {
+        if (strlen(spreads->items[i].name) > longest)
+            longest = strlen(spreads->items[i].name);
+    }
+    return longest;
+}
+
 static void put_spreads(struct page *page, const char *title, const struct mprof_spreads *spreads,
                         bool are_kernels)
 {
@@ -199,8 +224,8 @@ static void put_spreads(struct page *page, const char *title, const struct mprof
     mprof_text_add(&page->line, title);
     if (spreads->count > TOP_ROWS)
         mprof_text_printf(&page->line, " (%d of %zu)", TOP_ROWS, spreads->count);
-    put_table_heading(page, "share",
-                      (const char *const[]){"min", "mean", "max", "max rank",
+    put_table_heading(page, are_kernels ? KERNEL_NAME : longest_name(spreads), "share",
+                      (const char *const[]){"min", "mean", "max", "on rank",
                                             spreads->items[0].calls ? "calls" : ""});
     for (size_t i = 0; i < spreads->count && i < TOP_ROWS; i++) {
         const struct mprof_spread *spread = &spreads->items[i];
@@ -287,8 +312,8 @@ static void put_gpus(struct page *page, const struct mprof_summary *summary)
     size_t *order = mprof_gpus_by_place(summary->job);
     if (!all)
         qsort_r(order, count, sizeof(*order), compare_busy_times, summary->gpu_times);
-    mprof_text_add(&page->line, all ? "GPUs" : "GPUs: busiest, median, idlest");
-    put_table_heading(page, "busy",
+    mprof_text_add(&page->line, all ? "GPUs" : "GPUs (top, median, bottom)");
+    put_table_heading(page, USUAL_NAME, "busy",
                       (const char *const[]){"kernels", "copies", "idle", "ranks", ""});
     for (size_t i = 0; i < count; i++) {
         if (all || i < 2 || i == count / 2 || i >= count - 2)
@@ -344,7 +369,7 @@ static void put_quality(struct page *page, struct mprof_summary *summary)
                   summary->lost_records ? MPROF_STYLE_WARNING : MPROF_STYLE_PLAIN);
 }
 
-/* As the screen narrows, the bars go first, then the last numbers. */
+/* As the screen narrows, names get shorter, and then the last numbers go. */
 static void choose_grid(struct page *page)
 {
     size_t *width = &page->terminal.width;
@@ -355,9 +380,7 @@ static void choose_grid(struct page *page)
     page->fields = FIELDS;
     while (room < NARROWEST_NAME + page->fields * FIELD)
         page->fields--;
-    room -= page->fields * FIELD;
-    page->bar_width = room >= 2 * NARROWEST_NAME + BAR + 1 ? BAR + 1 : 0;
-    page->name_width = room - page->bar_width;
+    page->left_width = room - page->fields * FIELD;
 }
 
 void mprof_add_summary(struct mprof_text *out, struct mprof_summary *summary,

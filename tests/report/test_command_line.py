@@ -2,11 +2,13 @@
 
 import json
 import os
+import pathlib
 import re
 
 import pytest
 
 from report.jobs import Job, report_names
+from support.profiles import C, write_rank
 from support.tools import ROOT, merge
 
 MANUAL = (ROOT / "docs" / "reports.md").read_text()
@@ -73,3 +75,66 @@ def test_the_manuals_list_every_report_and_column():
 ])
 def test_columns_that_scripts_rely_on_come_first(name, promised):
     assert merge("--report", name, "--format", "csv", Job(1).write()).stdout.startswith(promised)
+
+
+def job_taking(time_ns, path, **options):
+    job = Job(2, gpus={0: 0}, **options)
+    for n in range(50):
+        job.kernel(0, "step", n * 10_000_000, n * 10_000_000 + time_ns + n)
+    os.rename(job.write(), path)
+    return path
+
+
+def test_the_gate_trips_with_status_3_after_the_report():
+    before, after = job_taking(5_000_000, "before.h5"), job_taking(6_000_000, "after.h5")
+    result = merge("--baseline", before, "--fail-on", "5%", "--format", "json", after, status=3)
+    assert json.loads(result.stdout)["report"] == "baseline"
+    assert result.stderr.count("\n") == 1 and "%" in result.stderr
+    merge("--baseline", before, "--fail-on", "30", after)
+    merge("--baseline", after, "--fail-on", "5%", before)
+    merge("--baseline", before, after)
+
+
+def test_the_baseline_has_its_own_warnings_and_errors():
+    before = job_taking(5, "before.h5", states={1: C.RANK_MISSING})
+    after = job_taking(5, "after.h5")
+    assert "warning: baseline: rank 1: missing" in merge("--baseline", before, after).stdout
+    assert "--baseline: cannot read no.h5" in merge("--baseline", "no.h5", after, status=1).stderr
+
+
+def test_the_output_never_replaces_the_baseline():
+    before, after = job_taking(5, "merged.h5"), job_taking(9, "after.h5")
+    content = pathlib.Path(before).read_bytes()
+    write_rank("profile.0.h5", {"ranks": [dict(size=1, state=C.RANK_COMPLETE)]})
+    for arguments in (["profile.0.h5"], ["-o", "./merged.h5", after]):
+        assert "would replace" in merge("--baseline", before, *arguments, status=1).stderr
+    merge("--baseline", before, after)
+    assert pathlib.Path(before).read_bytes() == content
+
+
+def test_output_report_and_exports_combine():
+    result = merge(job_taking(5, "in.h5"), "-o", "out.h5", "--report", "kernels", "--format", "csv",
+                   "--export", "a.json", "--export", "a.pftrace")
+    assert result.stdout.splitlines()[1].startswith("0,0,step,50,")
+    assert sorted(os.listdir()) == ["a.json", "a.pftrace", "in.h5", "out.h5"]
+
+
+@pytest.mark.parametrize("options, kept", [
+    (["-k", "regex:^[ab]$"], "a b"),
+    (["--nvtx-include", "a", "--nvtx-include", "c/"], "a c"),
+    (["--nvtx-exclude", "b"], "a c d"),
+    (["--delay", "0.1", "--duration", "190ms"], "b c"),
+    (["--ranks", "1"], "d"),
+    (["--devices", "0"], "a b c"),
+])
+def test_each_filter_reaches_the_merge_and_is_named(options, kept):
+    job = Job(2, gpus={0: 0, 1: 1})
+    for n, name in enumerate("abcd"):
+        start, rank = n * 100_000_000 + 10, n // 3
+        job.add("ranges", rank=rank, thread=rank + 1, name=name, start=start, end=start + 9)
+        job.kernel(rank, name, start + 2, start + 3, launch=start + 1)
+    table = json.loads(merge("--report", "kernels", "--format", "json", *options,
+                             job.write()).stdout)
+    assert sorted(row["name"] for row in table["rows"]) == kept.split()
+    assert table["warnings"][0].startswith("filtered by -")
+    assert os.listdir() == ["job.h5"]
