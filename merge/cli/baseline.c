@@ -1,27 +1,16 @@
 #include "merge/cli/baseline.h"
 
 #include "merge/analyse/analyse.h"
+#include "merge/cli/command_line.h"
 #include "merge/report/warnings.h"
 
 #include <sys/stat.h>
-
-static bool is_merged(const char *path)
-{
-    struct mprof_reader *reader;
-    struct mprof_error ignored;
-
-    if (mprof_reader_open(path, &reader, &ignored) != MPROF_OPENED)
-        return false;
-    bool merged = mprof_reader_kind(reader) == MPROF_FILE_MERGED;
-    mprof_reader_close(reader);
-    return merged;
-}
 
 static bool would_replace(const struct mprof_combine_request *request, const char *path)
 {
     struct stat output, baseline;
 
-    if (request->no_output || (!request->output && is_merged(request->inputs[0])))
+    if (request->no_output || (!request->output && mprof_input_is_merged(request)))
         return false;
     return !stat(request->output ? request->output : "merged.h5", &output) &&
            !stat(path, &baseline) && output.st_dev == baseline.st_dev &&

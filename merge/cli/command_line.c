@@ -116,8 +116,10 @@ static const struct mprof_option options[] = {
     {"format", 0, "FORMAT", parse_format, FIELD(format),
      "text, csv or json. CSV and JSON give whole nanoseconds and bytes."},
     {"export", 0, "FILE", parse_export, FIELD(exports),
-     "Also write a timeline, by extension: .pftrace or .json for Perfetto, .otf2 for Vampir. May "
-     "be repeated."},
+     "Also write this file, by its extension: .html for a browser, .pftrace or .json for Perfetto, "
+     ".otf2 for Vampir. May be repeated."},
+    {"html-size", 0, "SIZE", mprof_parse_bytes, FIELD(html_bytes),
+     "The most that an HTML report may take. Default: 25 MB."},
 
     {.help = "Compare with another run:"},
     {"baseline", 0, "OTHER", mprof_parse_text, FIELD(baseline),
@@ -188,6 +190,18 @@ void mprof_merge_command_free(struct mprof_merge_command *command)
     mprof_lines_free(&command->exports);
     free(command->nvtx_include.data);
     free(command->nvtx_exclude.data);
+}
+
+bool mprof_input_is_merged(const struct mprof_combine_request *request)
+{
+    struct mprof_reader *reader;
+    struct mprof_error ignored;
+
+    if (mprof_reader_open(request->inputs[0], &reader, &ignored) != MPROF_OPENED)
+        return false;
+    bool merged = mprof_reader_kind(reader) == MPROF_FILE_MERGED;
+    mprof_reader_close(reader);
+    return merged;
 }
 
 void mprof_merge_print_help(FILE *stream)

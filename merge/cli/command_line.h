@@ -11,6 +11,7 @@ struct mprof_merge_command {
     enum mprof_format format;
     struct mprof_text nvtx_include, nvtx_exclude; /* the filter points into these */
     struct mprof_lines exports;
+    uint64_t html_bytes;
     const char *baseline;
     double gate_percent; /* negative without --fail-on */
     bool help, version, list_reports;
@@ -20,6 +21,8 @@ struct mprof_merge_command {
 bool mprof_merge_command_parse(struct mprof_merge_command *command, int argc, char **argv,
                                struct mprof_error *error);
 void mprof_merge_command_free(struct mprof_merge_command *command);
+
+bool mprof_input_is_merged(const struct mprof_combine_request *request);
 
 void mprof_merge_print_help(FILE *stream);
 void mprof_merge_print_reports(FILE *stream);

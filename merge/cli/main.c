@@ -96,10 +96,20 @@ static void tell_written(const char *path)
 }
 
 static bool write_exports(const struct mprof_merge_command *command, struct mprof_job *job,
-                          struct mprof_error *error)
+                          const char *written, struct mprof_error *error)
 {
+    const struct mprof_combine_request *request = &command->request;
+
     MPROF_EACH (path, &command->exports) {
-        if (!mprof_export(job, &(struct mprof_export_request){.path = *path}, error))
+        struct mprof_export_request export = {
+            .path = *path,
+            .source = written                          ? written
+                      : mprof_input_is_merged(request) ? request->inputs[0]
+                                                       : "merged.h5",
+            .most_bytes = command->html_bytes,
+            .has_baseline = command->baseline != NULL,
+        };
+        if (!mprof_export(job, &export, error))
             return false;
         tell_written(*path);
     }
@@ -108,13 +118,13 @@ static bool write_exports(const struct mprof_merge_command *command, struct mpro
 
 /* Files come before the report, so that `| head` does not cost the user an export. */
 static enum exit_status present(const struct mprof_merge_command *command, struct mprof_job *job,
-                                struct mprof_job *baseline)
+                                struct mprof_job *baseline, const char *written)
 {
     struct mprof_lines warnings = {0};
     struct mprof_error error;
     bool done = mprof_job_warnings(job, &warnings, &error) &&
                 (!baseline || mprof_compare_with_baseline(job, baseline, &warnings, &error)) &&
-                write_exports(command, job, &error) &&
+                write_exports(command, job, written, &error) &&
                 print_report(command, job, &warnings, &error);
 
     mprof_lines_free(&warnings);
@@ -138,7 +148,8 @@ static enum exit_status merge(const struct mprof_merge_command *command)
     }
     struct mprof_job *job = mprof_combine(&command->request, &written, &error);
     tell_written(written);
-    enum exit_status status = job ? present(command, job, baseline) : give_up(EXIT_FAILED, &error);
+    enum exit_status status =
+        job ? present(command, job, baseline, written) : give_up(EXIT_FAILED, &error);
     mprof_progress_end();
     if (job)
         mprof_job_close(job);
