@@ -92,7 +92,8 @@ bool mprof_board_pause(const struct mprof_board *board, struct mprof_patience *p
     int flag;
     if (board->progress != MPI_COMM_NULL)
         mprof_real.Iprobe(MPI_ANY_SOURCE, 0, board->progress, &flag, MPI_STATUS_IGNORE);
-    int64_t pause = patience->slept_ns / 8 < LONGEST_PAUSE_NS ? patience->slept_ns / 8 : LONGEST_PAUSE_NS;
+    int64_t pause =
+        patience->slept_ns / 8 < LONGEST_PAUSE_NS ? patience->slept_ns / 8 : LONGEST_PAUSE_NS;
     pause += SHORTEST_PAUSE_NS + (int64_t)board->readers * PAUSE_PER_READER_NS;
     mprof_board_sleep(pause);
     patience->slept_ns += pause;

@@ -21,8 +21,9 @@ static int open_flag(socket_action *action, uint64_t job, const char *name)
     int length = snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1,
                           "mprof-clock.%u.%" PRIx64 ".%s", getuid(), job, name);
     int flag = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (flag >= 0 && action(flag, (const struct sockaddr *)&address,
-                            (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length)) != 0) {
+    if (flag >= 0 &&
+        action(flag, (const struct sockaddr *)&address,
+               (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length)) != 0) {
         close(flag);
         return -1;
     }

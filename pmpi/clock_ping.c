@@ -6,12 +6,15 @@
 #include <sched.h>
 #include <sys/resource.h>
 
-enum { PARENT, CHILD };
+enum {
+    PARENT,
+    CHILD
+};
 
 enum {
     CONNECT_TAG = 28013,
-    BURST = 16,       /* round trips in a row */
-    CALM_BURSTS = 8,  /* enough, if the thread kept its processor throughout each */
+    BURST = 16,      /* round trips in a row */
+    CALM_BURSTS = 8, /* enough, if the thread kept its processor throughout each */
     KEPT_SAMPLES = 8,
     POLLS_BEFORE_YIELD = 200,
     STEP_ASIDE_NS = 100000,
@@ -115,7 +118,8 @@ void mprof_ping_ask(MPI_Comm pair, int parent)
 {
     struct samples samples = {0};
     int64_t started = mprof_clock_ns(CLOCK_MONOTONIC);
-    for (int calm = 0; calm < CALM_BURSTS && mprof_clock_ns(CLOCK_MONOTONIC) - started < LONGEST_NS;) {
+    for (int calm = 0;
+         calm < CALM_BURSTS && mprof_clock_ns(CLOCK_MONOTONIC) - started < LONGEST_NS;) {
         long before = preemptions();
         if (!burst(pair, parent, &samples))
             break;
@@ -127,5 +131,6 @@ void mprof_ping_ask(MPI_Comm pair, int parent)
     const int64_t again = 0;
     mprof_real.Send(&again, 1, MPI_INT64_T, PARENT, 0, pair);
     if (samples.count)
-        mprof_define(MPROF_TABLE_CLOCK_SAMPLES, samples.rows, samples.count * sizeof(*samples.rows));
+        mprof_define(MPROF_TABLE_CLOCK_SAMPLES, samples.rows,
+                     samples.count * sizeof(*samples.rows));
 }

@@ -22,7 +22,10 @@
 #define PATIENCE_NS INT64_C(600000000)
 
 /* A wider tree takes more rounds, and a deeper one adds up more errors. */
-enum { RADIX = 4, MOST_SEATS = 1 << 18 };
+enum {
+    RADIX = 4,
+    MOST_SEATS = 1 << 18
+};
 _Static_assert(MPROF_MOST_CHILDREN == (RADIX - 1) * 18 / 2, "the root's children must fit");
 
 /* What this rank posted as "chair", if anything. */
@@ -106,7 +109,8 @@ static bool preside(const struct mprof_board *board, const struct mprof_caller *
     };
     if (book.stands_for && book.seated) {
         admit(&book, (struct member){token, caller->rank}, caller->domain, caller->stands_for);
-        struct mprof_patience patience = {.limit_ns = PATIENCE_NS + INT64_C(1000000) * board->readers};
+        struct mprof_patience patience = {.limit_ns =
+                                              PATIENCE_NS + INT64_C(1000000) * board->readers};
         while (book.present < caller->size && mprof_board_pause(board, &patience))
             call_names(&book, board, caller->size, true);
         call_names(&book, board, caller->size, false);

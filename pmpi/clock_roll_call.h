@@ -4,7 +4,9 @@
 
 #include "pmpi/clock_board.h"
 
-enum { MPROF_MOST_CHILDREN = 27 };
+enum {
+    MPROF_MOST_CHILDREN = 27
+};
 
 struct mprof_caller {
     int rank, size; /* in MPI_COMM_WORLD */

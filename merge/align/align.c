@@ -156,7 +156,8 @@ bool mprof_aligner_solve(struct mprof_aligner *aligner, struct mprof_error *erro
     for (size_t i = 0; reference && i < domains->ranks.count; i++) {
         struct mprof_rank_clock *clock = &domains->ranks.items[i];
         clock->origin = origin;
-        clock->linear = !clock->timeline->knots && !clock->timeline->pins.count;
+        clock->linear = !clock->timeline->knots && !clock->timeline->pins.count &&
+                        llabs(clock->scale.base_reading) < MPROF_TIME_LIMIT / 2;
         clock->linear_base = clock->scale.base_reading + clock->timeline->shift - origin;
         describe(clock, &domains->items[clock->domain], reference);
     }

@@ -90,6 +90,9 @@ static inline int64_t mprof_timeline_fitted(const struct mprof_timeline *timelin
     size_t cell = mprof_timeline_cell(timeline, reading);
     const struct mprof_knot *knot = &timeline->knots[cell];
     int64_t within = (int64_t)((double)(reading - knot->reading) * knot->rate);
+    /* Rounding must not carry it past the next knot. */
+    if (within > timeline->grid.step && reading < knot[1].reading)
+        within = timeline->grid.step;
     return mprof_grid_time(&timeline->grid, cell) + within + timeline->shift;
 }
 

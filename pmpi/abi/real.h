@@ -14,6 +14,7 @@
     X(Comm_create_group, MPI_Comm, MPI_Group, int, MPI_Comm *)                    \
     X(Comm_free, MPI_Comm *)                                                      \
     X(Comm_get_errhandler, MPI_Comm, MPI_Errhandler *)                            \
+    X(Comm_get_parent, MPI_Comm *)                                                \
     X(Comm_group, MPI_Comm, MPI_Group *)                                          \
     X(Comm_rank, MPI_Comm, int *)                                                 \
     X(Comm_remote_group, MPI_Comm, MPI_Group *)                                   \

@@ -1,4 +1,5 @@
 /* The start and end of MPI and of sessions, and MPI_Pcontrol. Pauses hide none of these calls. */
+#include "pmpi/clock_exchange.h"
 #include "pmpi/hooks/hooks.h"
 #include "pmpi/record/gaps.h"
 
@@ -54,6 +55,7 @@ static void note_if_finished(void)
 void mprof_before_init(struct mprof_call *call)
 {
     mprof_call_always_record(call);
+    mprof_clock_exchange_before_init();
 }
 
 void mprof_after_init(struct mprof_call *call)
@@ -69,6 +71,7 @@ void mprof_after_init(struct mprof_call *call)
     mprof_before_comm(call, MPI_COMM_WORLD);
     mprof_call_store(call);
     mprof_comm_adopt(call, MPI_COMM_SELF);
+    mprof_clock_exchange_after_init();
 }
 
 void mprof_before_finalize(struct mprof_call *call)
@@ -82,6 +85,8 @@ void mprof_before_finalize(struct mprof_call *call)
 void mprof_during_finalize(struct mprof_call *call)
 {
     (void)call;
+    if (world_is_open)
+        mprof_clock_exchange_at_finalize();
 }
 
 void mprof_after_finalize(struct mprof_call *call)

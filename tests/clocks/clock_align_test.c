@@ -26,8 +26,9 @@ static struct mprof_aligner *create(const struct rank *ranks, size_t count)
         struct mprof_clock_anchor_row anchors[2];
         for (int i = 0; i < 2; i++) {
             int64_t time = rank->start + 10 * SECOND * i;
-            anchors[i] = (struct mprof_clock_anchor_row){ticks(rank, time), HOUR + rank->offset + time,
-                                                         time + rank->wall_error + i * rank->wall_step};
+            anchors[i] =
+                (struct mprof_clock_anchor_row){ticks(rank, time), HOUR + rank->offset + time,
+                                                time + rank->wall_error + i * rank->wall_step};
         }
         struct mprof_rank_row row = {
             .start = anchors[0].ticks,
@@ -96,8 +97,8 @@ static void test_one_domain_with_both_kinds_of_tick(void)
 static void test_wall_clock_without_evidence(void)
 {
     for (int64_t step = -HOUR; step <= HOUR; step += HOUR) {
-        const struct rank ranks[] = {
-            {0, 1, .wall_step = -step}, {1, 2, 5 * HOUR, .wall_error = 2000, .wall_step = step}};
+        const struct rank ranks[] = {{0, 1, .wall_step = -step},
+                                     {1, 2, 5 * HOUR, .wall_error = 2000, .wall_step = step}};
         struct mprof_aligner *aligner = create(ranks, 2);
         solve(aligner);
         CHECK_EQUAL(at(aligner, &ranks[1], 9 * SECOND), 9 * SECOND + 2000);
@@ -130,8 +131,9 @@ static void test_domains_joined_through_another(void)
 
 static void test_one_way_evidence_moves_whole_clocks(void)
 {
-    const struct rank ranks[] = {
-        {0, 1, .offset = 0}, {1, 2, HOUR, .wall_error = -SECOND}, {2, 3, .wall_error = -3 * SECOND}};
+    const struct rank ranks[] = {{0, 1, .offset = 0},
+                                 {1, 2, HOUR, .wall_error = -SECOND},
+                                 {2, 3, .wall_error = -3 * SECOND}};
     struct mprof_aligner *aligner = create(ranks, 3);
     order(aligner, &ranks[1], 2000, &ranks[2], 2300);
     order(aligner, &ranks[0], 1000, &ranks[1], 1500);
@@ -180,7 +182,10 @@ static void test_contradiction_is_repaired_and_admitted(void)
 /* The seed picks the order in which the same evidence arrives. */
 static int64_t fingerprint(int64_t seed)
 {
-    enum { RANKS = 40, ORDERS = 20011 };
+    enum {
+        RANKS = 40,
+        ORDERS = 20011
+    };
     struct rank ranks[RANKS];
     for (int i = 0; i < RANKS; i++)
         ranks[i] = (struct rank){(int32_t)(i * seed % RANKS), .domain = 0};
@@ -210,15 +215,18 @@ static int64_t wild(uint64_t *state)
 /* Whatever a damaged file claims, solving ends, and the promises about order hold. */
 static void test_nonsense(uint64_t state)
 {
-    enum { RANKS = 5, ORDERS = 30 };
+    enum {
+        RANKS = 5,
+        ORDERS = 30
+    };
     struct mprof_aligner *aligner = mprof_aligner_create();
     for (int32_t rank = 0; rank < RANKS; rank++) {
         struct mprof_rank_row info = {.rank = rank, .clock = rank % 2};
         struct mprof_process_row process = {.clock_domain = (uint64_t)wild(&state) % 4};
         struct mprof_clock_anchor_row anchors[2];
         struct mprof_clock_sample_row samples[4];
-        int64_t *fields[] = {&info.start, &info.end, &process.anchor_ticks, &process.anchor_monotonic,
-                             &process.anchor_wall};
+        int64_t *fields[] = {&info.start, &info.end, &process.anchor_ticks,
+                             &process.anchor_monotonic, &process.anchor_wall};
         for (size_t i = 0; i < MPROF_COUNT(fields); i++)
             *fields[i] = wild(&state);
         for (int i = 0; i < 4; i++) {
@@ -226,8 +234,8 @@ static void test_nonsense(uint64_t state)
             anchors[i % 2] = (struct mprof_clock_anchor_row){a, b, c};
             samples[i] = (struct mprof_clock_sample_row){b, c, a, (int32_t)(wild(&state) % RANKS)};
         }
-        mprof_aligner_add_rank(aligner,
-                               &(struct mprof_align_rank){&info, &process, 1, anchors, 2, samples, 4});
+        mprof_aligner_add_rank(
+            aligner, &(struct mprof_align_rank){&info, &process, 1, anchors, 2, samples, 4});
     }
     int64_t times[ORDERS][2];
     int orders = (int)(state >> 40) % ORDERS;
@@ -241,7 +249,8 @@ static void test_nonsense(uint64_t state)
         const struct mprof_rank_clock *from = mprof_aligner_clock(aligner, i % RANKS);
         int64_t sent = mprof_rank_clock_ns(from, times[i][0]);
         CHECK(sent >= 0);
-        CHECK(sent <= mprof_rank_clock_ns(mprof_aligner_clock(aligner, i / 3 % RANKS), times[i][1]));
+        CHECK(sent <=
+              mprof_rank_clock_ns(mprof_aligner_clock(aligner, i / 3 % RANKS), times[i][1]));
         CHECK(times[i][0] > times[i][1] || sent <= mprof_rank_clock_ns(from, times[i][1]));
     }
     mprof_aligner_destroy(aligner);

@@ -12,7 +12,10 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { STEPS = 25, REPEATS = 8 };
+enum {
+    STEPS = 25,
+    REPEATS = 8
+};
 
 static int (*unbent_gettime)(clockid_t, struct timespec *);
 

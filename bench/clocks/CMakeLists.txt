@@ -1,0 +1,2 @@
+add_executable(clock_costs clock_costs.c)
+target_link_libraries(clock_costs PRIVATE clock_simulation)
