@@ -17,6 +17,13 @@ from tests.clocks.skew import Call, Clock, one_per_rank, timed_calls  # noqa: E4
 CALLS_PER_STEP = 8
 SHARED_MEMORY = ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
 TCP = ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]
+CASES: list[tuple[str, list[str], str, list[str], int]] = [
+    ("shared memory, no messages", SHARED_MEMORY, "silent", [], 1),
+    ("shared memory", SHARED_MEMORY, "messages", [], 1),
+    ("shared memory, no exchange", SHARED_MEMORY, "messages", ["--no-clock-exchange"], 1),
+    ("loopback TCP, no messages", TCP, "silent", [], 10),
+    ("loopback TCP", TCP, "messages", [], 10),
+]
 
 
 def timed_job() -> pathlib.Path:
@@ -27,8 +34,8 @@ def timed_job() -> pathlib.Path:
 
 
 def report(folder: pathlib.Path, name: str) -> str:
-    return subprocess.run([MERGE, "--report", name, "--format", "csv", *folder.glob("profile.*.h5")],
-                          cwd=folder, capture_output=True, text=True, check=True).stdout
+    command = [MERGE, "--report", name, "--format", "csv", *map(str, folder.glob("profile.*.h5"))]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
 
 
 def lags(calls: Sequence[Call]) -> list[float]:
@@ -55,12 +62,7 @@ def measure(program: pathlib.Path, transport: Sequence[str], traffic: str,
 
 def accuracy(rounds: int) -> Iterator[Result]:
     program = timed_job()
-    for what, transport, traffic, options, limit in (
-            ("shared memory, no messages", SHARED_MEMORY, "silent", [], 1),
-            ("shared memory", SHARED_MEMORY, "messages", [], 1),
-            ("shared memory, no exchange", SHARED_MEMORY, "messages", ["--no-clock-exchange"], 1),
-            ("loopback TCP, no messages", TCP, "silent", [], 10),
-            ("loopback TCP", TCP, "messages", [], 10)):
+    for what, transport, traffic, options, limit in CASES:
         errors, bounds = zip(*(measure(program, transport, traffic, options)
                                for _ in range(rounds)))
         yield Result(f"Clock error, {what}", max(errors), " us", limit,

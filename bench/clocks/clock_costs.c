@@ -5,7 +5,9 @@
 
 #include <stdio.h>
 
-enum { REPEATS = 20000000 };
+enum {
+    REPEATS = 20000000
+};
 
 static double ns_each_since(int64_t start)
 {
@@ -20,11 +22,13 @@ static bool time_hot_paths(const char *name, uint64_t domains)
         struct mprof_rank_row row = {.end = INT64_C(1000) * REPEATS, .rank = rank};
         struct mprof_process_row process = {.clock_domain = 1 + (uint64_t)rank % domains};
         mprof_aligner_add_rank(
-            aligner, &(struct mprof_align_rank){.rank = &row, .processes = &process, .process_count = 1});
+            aligner,
+            &(struct mprof_align_rank){.rank = &row, .processes = &process, .process_count = 1});
     }
     int64_t start = mprof_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     for (int64_t i = 0; i < REPEATS; i++)
-        mprof_aligner_add_order(aligner, (int32_t)(i & 1), 1000 * i, !(i & 1), 1000 * i + 500 + i % 97);
+        mprof_aligner_add_order(aligner, (int32_t)(i & 1), 1000 * i, !(i & 1),
+                                1000 * i + 500 + i % 97);
     struct mprof_error error;
     bool solved = mprof_aligner_solve(aligner, &error);
     printf("\"%s_order_ns\": %.2f, ", name, ns_each_since(start));
@@ -47,14 +51,15 @@ int main(void)
     printf("{");
     if (!time_hot_paths("one_clock", 1) || !time_hot_paths("two_clocks", 2))
         return 1;
-    struct outcome outcome = simulate(&(struct scenario){.seed = 1,
-                                                         .nodes = 1024,
-                                                         .steps = 200,
-                                                         .seconds = 600,
-                                                         .wander_ppm = 1,
-                                                         .missing_percent = 5,
-                                                         .traffic = TRAFFIC_HALO,
-                                                         .exchanges = EXCHANGE_FIRST | EXCHANGE_LAST});
+    struct outcome outcome =
+        simulate(&(struct scenario){.seed = 1,
+                                    .nodes = 1024,
+                                    .steps = 200,
+                                    .seconds = 600,
+                                    .wander_ppm = 1,
+                                    .missing_percent = 5,
+                                    .traffic = TRAFFIC_HALO,
+                                    .exchanges = EXCHANGE_FIRST | EXCHANGE_LAST});
     printf("\"error_ns\": %.0f, \"bound_ns\": %.0f, \"solve_s\": %.2f}\n", outcome.worst_error_ns,
            outcome.worst_bound_ns, outcome.solve_seconds);
     return 0;

@@ -17,7 +17,7 @@ struct rank_sample {
 struct mprof_aligner {
     struct mprof_domains domains;
     struct mprof_sorter *samples; /* of struct rank_sample */
-    struct mprof_evidence evidence;
+    struct mprof_clock_evidence evidence;
     bool formed;
 };
 
@@ -33,7 +33,7 @@ void mprof_aligner_destroy(struct mprof_aligner *aligner)
     if (!aligner)
         return;
     if (aligner->formed)
-        mprof_evidence_close(&aligner->evidence);
+        mprof_clock_evidence_close(&aligner->evidence);
     mprof_sorter_destroy(aligner->samples);
     mprof_domains_free(&aligner->domains);
     free(aligner);
@@ -56,8 +56,8 @@ static void add_probes(struct mprof_aligner *aligner, const struct rank_sample *
     if (!own || !peer || own->domain == peer->domain)
         return;
     struct mprof_sorter *probes = aligner->evidence.probes;
-    mprof_evidence_add_order(probes, domains, own, sample->start, peer, sample->peer_ticks);
-    mprof_evidence_add_order(probes, domains, peer, sample->peer_ticks, own, sample->end);
+    mprof_clock_evidence_add_order(probes, domains, own, sample->start, peer, sample->peer_ticks);
+    mprof_clock_evidence_add_order(probes, domains, peer, sample->peer_ticks, own, sample->end);
 }
 
 /* The first evidence says that all ranks are there. */
@@ -65,7 +65,7 @@ static void form(struct mprof_aligner *aligner)
 {
     aligner->formed = true;
     mprof_domains_form(&aligner->domains);
-    mprof_evidence_open(&aligner->evidence, &aligner->domains);
+    mprof_clock_evidence_open(&aligner->evidence, &aligner->domains);
     mprof_sorter_rewind(aligner->samples);
     for (const struct rank_sample *taken; (taken = mprof_sorter_next(aligner->samples));)
         add_probes(aligner, taken);
@@ -91,8 +91,8 @@ void mprof_aligner_add_order(struct mprof_aligner *aligner, int32_t before_rank,
     if (before->domain == after->domain && before->kind == after->kind &&
         before_ticks <= after_ticks)
         return;
-    mprof_evidence_add_order(aligner->evidence.orders, &aligner->domains, before, before_ticks,
-                             after, after_ticks);
+    mprof_clock_evidence_add_order(aligner->evidence.orders, &aligner->domains, before,
+                                   before_ticks, after, after_ticks);
 }
 
 void mprof_aligner_add_barrier(struct mprof_aligner *aligner,
@@ -100,7 +100,7 @@ void mprof_aligner_add_barrier(struct mprof_aligner *aligner,
 {
     if (!aligner->formed)
         form(aligner);
-    mprof_evidence_add_barrier(&aligner->evidence, &aligner->domains, members, count);
+    mprof_clock_evidence_add_barrier(&aligner->evidence, &aligner->domains, members, count);
 }
 
 static const struct mprof_domain *reference_of(const struct mprof_domains *domains)
@@ -162,7 +162,7 @@ bool mprof_aligner_solve(struct mprof_aligner *aligner, struct mprof_error *erro
         describe(clock, &domains->items[clock->domain], reference);
     }
     return mprof_sorter_check(aligner->samples, error) &&
-           mprof_evidence_check(&aligner->evidence, error);
+           mprof_clock_evidence_check(&aligner->evidence, error);
 }
 
 const struct mprof_rank_clock *mprof_aligner_clock(const struct mprof_aligner *aligner,

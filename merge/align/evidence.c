@@ -13,9 +13,10 @@ static struct mprof_sorter *create_spill(void)
     return mprof_sorter_create(sizeof(struct mprof_event_pair), NULL, SPILL_MEMORY_BYTES);
 }
 
-void mprof_evidence_open(struct mprof_evidence *evidence, const struct mprof_domains *domains)
+void mprof_clock_evidence_open(struct mprof_clock_evidence *evidence,
+                               const struct mprof_domains *domains)
 {
-    *evidence = (struct mprof_evidence){
+    *evidence = (struct mprof_clock_evidence){
         .probes = create_spill(),
         .orders = create_spill(),
         .barriers = create_spill(),
@@ -23,7 +24,7 @@ void mprof_evidence_open(struct mprof_evidence *evidence, const struct mprof_dom
     };
 }
 
-void mprof_evidence_close(struct mprof_evidence *evidence)
+void mprof_clock_evidence_close(struct mprof_clock_evidence *evidence)
 {
     mprof_sorter_destroy(evidence->probes);
     mprof_sorter_destroy(evidence->orders);
@@ -32,7 +33,8 @@ void mprof_evidence_close(struct mprof_evidence *evidence)
     free(evidence->part_numbers);
 }
 
-bool mprof_evidence_check(const struct mprof_evidence *evidence, struct mprof_error *error)
+bool mprof_clock_evidence_check(const struct mprof_clock_evidence *evidence,
+                                struct mprof_error *error)
 {
     return mprof_sorter_check(evidence->probes, error) &&
            mprof_sorter_check(evidence->orders, error) &&
@@ -55,9 +57,10 @@ static bool always_holds(const struct mprof_event_pair *order)
            order->before.reading <= order->after.reading;
 }
 
-void mprof_evidence_add_order(struct mprof_sorter *orders, const struct mprof_domains *domains,
-                              const struct mprof_rank_clock *before, int64_t before_ticks,
-                              const struct mprof_rank_clock *after, int64_t after_ticks)
+void mprof_clock_evidence_add_order(struct mprof_sorter *orders,
+                                    const struct mprof_domains *domains,
+                                    const struct mprof_rank_clock *before, int64_t before_ticks,
+                                    const struct mprof_rank_clock *after, int64_t after_ticks)
 {
     struct mprof_event_pair order = {event_of(domains, before, before_ticks),
                                      event_of(domains, after, after_ticks)};
@@ -65,7 +68,7 @@ void mprof_evidence_add_order(struct mprof_sorter *orders, const struct mprof_do
         mprof_sorter_add(orders, &order);
 }
 
-static void add_member(struct mprof_evidence *evidence, struct mprof_event enter,
+static void add_member(struct mprof_clock_evidence *evidence, struct mprof_event enter,
                        struct mprof_event leave)
 {
     uint32_t *number = &evidence->part_numbers[enter.domain];
@@ -80,9 +83,9 @@ static void add_member(struct mprof_evidence *evidence, struct mprof_event enter
         part->after = leave;
 }
 
-void mprof_evidence_add_barrier(struct mprof_evidence *evidence,
-                                const struct mprof_domains *domains,
-                                const struct mprof_align_member *members, size_t count)
+void mprof_clock_evidence_add_barrier(struct mprof_clock_evidence *evidence,
+                                      const struct mprof_domains *domains,
+                                      const struct mprof_align_member *members, size_t count)
 {
     evidence->parts.count = 0;
     for (const struct mprof_align_member *member = members; member < members + count; member++) {
@@ -105,7 +108,7 @@ void mprof_evidence_add_barrier(struct mprof_evidence *evidence,
                      &(struct mprof_event_pair){.before.domain = END_OF_BARRIER});
 }
 
-bool mprof_evidence_next_barrier(struct mprof_evidence *evidence)
+bool mprof_clock_evidence_next_barrier(struct mprof_clock_evidence *evidence)
 {
     evidence->parts.count = 0;
     const struct mprof_event_pair *part;
@@ -119,7 +122,7 @@ static bool is_broken(const struct mprof_domains *domains, const struct mprof_ev
     return mprof_event_time(domains, &order->before) > mprof_event_time(domains, &order->after);
 }
 
-static struct mprof_event last_entry(const struct mprof_evidence *evidence,
+static struct mprof_event last_entry(const struct mprof_clock_evidence *evidence,
                                      const struct mprof_domains *domains)
 {
     struct mprof_event last = {0};
@@ -134,9 +137,9 @@ static struct mprof_event last_entry(const struct mprof_evidence *evidence,
     return last;
 }
 
-void mprof_evidence_visit_broken(struct mprof_evidence *evidence,
-                                 const struct mprof_domains *domains, mprof_order_visitor *visit,
-                                 void *context)
+void mprof_clock_evidence_visit_broken(struct mprof_clock_evidence *evidence,
+                                       const struct mprof_domains *domains,
+                                       mprof_order_visitor *visit, void *context)
 {
     mprof_sorter_rewind(evidence->orders);
     for (const struct mprof_event_pair *order; (order = mprof_sorter_next(evidence->orders));)
@@ -144,7 +147,7 @@ void mprof_evidence_visit_broken(struct mprof_evidence *evidence,
             visit(context, order);
 
     mprof_sorter_rewind(evidence->barriers);
-    while (mprof_evidence_next_barrier(evidence)) {
+    while (mprof_clock_evidence_next_barrier(evidence)) {
         struct mprof_event_pair order = {.before = last_entry(evidence, domains)};
         MPROF_EACH (part, &evidence->parts) {
             order.after = part->after;

@@ -19,7 +19,7 @@ struct mprof_event_pair {
 
 #define MPROF_NEVER INT64_MAX
 
-struct mprof_evidence {
+struct mprof_clock_evidence {
     struct mprof_sorter *probes;   /* orders from mprof's own exchange */
     struct mprof_sorter *orders;   /* the application's */
     struct mprof_sorter *barriers; /* each one's parts, then a pair with domain UINT32_MAX */
@@ -27,28 +27,31 @@ struct mprof_evidence {
     uint32_t *part_numbers;                     /* by domain, from 1; all 0 between barriers */
 };
 
-void mprof_evidence_open(struct mprof_evidence *evidence, const struct mprof_domains *domains);
-void mprof_evidence_close(struct mprof_evidence *evidence);
-bool mprof_evidence_check(const struct mprof_evidence *evidence, struct mprof_error *error);
+void mprof_clock_evidence_open(struct mprof_clock_evidence *evidence,
+                               const struct mprof_domains *domains);
+void mprof_clock_evidence_close(struct mprof_clock_evidence *evidence);
+bool mprof_clock_evidence_check(const struct mprof_clock_evidence *evidence,
+                                struct mprof_error *error);
 
 /* Keeps the order unless it lies within one domain and holds: no timeline can break that. */
-void mprof_evidence_add_order(struct mprof_sorter *orders, const struct mprof_domains *domains,
-                              const struct mprof_rank_clock *before, int64_t before_ticks,
-                              const struct mprof_rank_clock *after, int64_t after_ticks);
-void mprof_evidence_add_barrier(struct mprof_evidence *evidence,
-                                const struct mprof_domains *domains,
-                                const struct mprof_align_member *members, size_t count);
+void mprof_clock_evidence_add_order(struct mprof_sorter *orders,
+                                    const struct mprof_domains *domains,
+                                    const struct mprof_rank_clock *before, int64_t before_ticks,
+                                    const struct mprof_rank_clock *after, int64_t after_ticks);
+void mprof_clock_evidence_add_barrier(struct mprof_clock_evidence *evidence,
+                                      const struct mprof_domains *domains,
+                                      const struct mprof_align_member *members, size_t count);
 
 /* Loads the next barrier into `parts`. Rewind `barriers` first. */
-bool mprof_evidence_next_barrier(struct mprof_evidence *evidence);
+bool mprof_clock_evidence_next_barrier(struct mprof_clock_evidence *evidence);
 
 typedef void mprof_order_visitor(void *context, const struct mprof_event_pair *order);
 
 /* Visits each of the application's orders that the timelines break, as they are at that moment.
  * A barrier counts as an order from its last entry to each exit. */
-void mprof_evidence_visit_broken(struct mprof_evidence *evidence,
-                                 const struct mprof_domains *domains, mprof_order_visitor *visit,
-                                 void *context);
+void mprof_clock_evidence_visit_broken(struct mprof_clock_evidence *evidence,
+                                       const struct mprof_domains *domains,
+                                       mprof_order_visitor *visit, void *context);
 
 static inline int64_t mprof_event_time(const struct mprof_domains *domains,
                                        const struct mprof_event *event)

@@ -13,7 +13,7 @@
 
 struct fit {
     struct mprof_domains *domains;
-    struct mprof_evidence *evidence;
+    struct mprof_clock_evidence *evidence;
     struct mprof_links links;
     struct mprof_bands bands;
     struct mprof_clock_model model; /* the least that explains the evidence */
@@ -122,7 +122,7 @@ static void describe(const struct fit *fit, size_t d, uint32_t reference)
     domain->outer_error = known ? error_between(fit, d, 0, domain->end) : INFINITY;
 }
 
-void mprof_fit(struct mprof_domains *domains, struct mprof_evidence *evidence)
+void mprof_fit(struct mprof_domains *domains, struct mprof_clock_evidence *evidence)
 {
     struct fit fit = {.domains = domains, .evidence = evidence};
     mprof_links_choose(&fit.links, domains, evidence);

@@ -4,6 +4,6 @@
 #include "merge/align/evidence.h"
 
 /* Fits the timelines of two or more domains, and sets their methods and errors. */
-void mprof_fit(struct mprof_domains *domains, struct mprof_evidence *evidence);
+void mprof_fit(struct mprof_domains *domains, struct mprof_clock_evidence *evidence);
 
 #endif

@@ -39,10 +39,10 @@ static void note_orders(struct pair_set *set, struct mprof_sorter *orders)
 }
 
 /* A barrier joins all its domains; a star around the lowest stands for that. */
-static void note_barriers(struct pair_set *set, struct mprof_evidence *evidence)
+static void note_barriers(struct pair_set *set, struct mprof_clock_evidence *evidence)
 {
     mprof_sorter_rewind(evidence->barriers);
-    while (mprof_evidence_next_barrier(evidence)) {
+    while (mprof_clock_evidence_next_barrier(evidence)) {
         uint32_t hub = UINT32_MAX;
         MPROF_EACH (part, &evidence->parts)
             if (part->after.reading != MPROF_NEVER && part->after.domain < hub)
@@ -137,7 +137,7 @@ static void allocate_limits(struct mprof_links *links, size_t domains)
 }
 
 void mprof_links_choose(struct mprof_links *links, const struct mprof_domains *domains,
-                        struct mprof_evidence *evidence)
+                        struct mprof_clock_evidence *evidence)
 {
     size_t count = domains->count;
     struct choice choice = {
@@ -237,14 +237,14 @@ static void measure_orders(struct measurement *measurement, struct mprof_sorter 
     }
 }
 
-static void measure_barriers(struct measurement *measurement, struct mprof_evidence *evidence)
+static void measure_barriers(struct measurement *measurement, struct mprof_clock_evidence *evidence)
 {
     size_t count = measurement->domains->count;
     int64_t *exits = mprof_allocate(count, sizeof(*exits));
     for (size_t domain = 0; domain < count; domain++)
         exits[domain] = MPROF_NEVER;
     mprof_sorter_rewind(evidence->barriers);
-    while (mprof_evidence_next_barrier(evidence)) {
+    while (mprof_clock_evidence_next_barrier(evidence)) {
         MPROF_EACH (part, &evidence->parts)
             exits[part->after.domain] = part->after.reading;
         MPROF_EACH (part, &evidence->parts)
@@ -258,7 +258,7 @@ static void measure_barriers(struct measurement *measurement, struct mprof_evide
 }
 
 void mprof_links_measure(struct mprof_links *links, const struct mprof_domains *domains,
-                         struct mprof_evidence *evidence)
+                         struct mprof_clock_evidence *evidence)
 {
     size_t slots = 2 * links->count * links->stretches;
     struct measurement measurement = {links, domains, mprof_allocate(slots + 1, sizeof(float))};

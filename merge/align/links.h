@@ -39,11 +39,11 @@ struct mprof_links {
 
 /* Links all domains that the evidence joins, directly or through others. */
 void mprof_links_choose(struct mprof_links *links, const struct mprof_domains *domains,
-                        struct mprof_evidence *evidence);
+                        struct mprof_clock_evidence *evidence);
 
 /* Fills in the limits. Tightness is judged by the timelines as they are. */
 void mprof_links_measure(struct mprof_links *links, const struct mprof_domains *domains,
-                         struct mprof_evidence *evidence);
+                         struct mprof_clock_evidence *evidence);
 void mprof_links_free(struct mprof_links *links);
 
 /* The time that the timelines leave between the two events of a limit. */

@@ -39,7 +39,7 @@ static double largest_move(const struct mprof_timeline *timeline)
     return largest;
 }
 
-void mprof_repair(struct mprof_domains *domains, struct mprof_evidence *evidence)
+void mprof_repair(struct mprof_domains *domains, struct mprof_clock_evidence *evidence)
 {
     struct repair_pass pass = {
         .domains = domains,
@@ -47,7 +47,7 @@ void mprof_repair(struct mprof_domains *domains, struct mprof_evidence *evidence
     };
     do {
         pass.found = false;
-        mprof_evidence_visit_broken(evidence, domains, note_pin, &pass);
+        mprof_clock_evidence_visit_broken(evidence, domains, note_pin, &pass);
         for (size_t d = 0; d < domains->count; d++) {
             struct new_pins *found = &pass.by_domain[d];
             mprof_timeline_pin(&domains->items[d].timeline, found->pins.items, found->pins.count);

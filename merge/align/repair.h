@@ -5,6 +5,6 @@
 
 /* Pins the timelines until all of the application's orders hold. Counts each repair for the rank
  * whose event was too early, and widens its domain's error by the largest move. */
-void mprof_repair(struct mprof_domains *domains, struct mprof_evidence *evidence);
+void mprof_repair(struct mprof_domains *domains, struct mprof_clock_evidence *evidence);
 
 #endif

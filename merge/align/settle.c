@@ -82,7 +82,7 @@ static void grant_wishes(const struct round *round, size_t d, double *offsets)
 }
 
 void mprof_settle(struct mprof_domains *domains, const struct mprof_bands *bands,
-                  struct mprof_evidence *evidence)
+                  struct mprof_clock_evidence *evidence)
 {
     size_t cells = domains->count * bands->grid.knots;
     struct round round = {domains, bands, mprof_allocate(cells, sizeof(struct wish)), true};
@@ -90,7 +90,7 @@ void mprof_settle(struct mprof_domains *domains, const struct mprof_bands *bands
     for (int i = 0; i < MOST_ROUNDS && round.wished; i++) {
         round.wished = false;
         memset(round.wishes, 0, cells * sizeof(struct wish));
-        mprof_evidence_visit_broken(evidence, domains, note_wishes, &round);
+        mprof_clock_evidence_visit_broken(evidence, domains, note_wishes, &round);
         for (size_t d = 0; d < domains->count; d++)
             if (domains->items[d].root != d)
                 grant_wishes(&round, d, offsets);

@@ -6,6 +6,6 @@
 /* The links hold only part of the evidence, and are obeyed only at knots. This moves knots, within
  * their bands, toward the orders that are still broken. */
 void mprof_settle(struct mprof_domains *domains, const struct mprof_bands *bands,
-                  struct mprof_evidence *evidence);
+                  struct mprof_clock_evidence *evidence);
 
 #endif

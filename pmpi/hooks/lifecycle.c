@@ -68,10 +68,11 @@ void mprof_after_init(struct mprof_call *call)
         mprof_calls.threaded = true;
     mprof_calls.usable = world_is_open = true;
     announce_rank();
+    mprof_clock_exchange_after_init();
+    mprof_call_stop_clock(call); /* to the application, the exchange is part of the call */
     mprof_before_comm(call, MPI_COMM_WORLD);
     mprof_call_store(call);
     mprof_comm_adopt(call, MPI_COMM_SELF);
-    mprof_clock_exchange_after_init();
 }
 
 void mprof_before_finalize(struct mprof_call *call)
