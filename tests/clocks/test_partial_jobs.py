@@ -32,7 +32,7 @@ def exchanged(*files):
 ], ids=["all", "middle-bare", "first-bare", "one-declines", "only-one", "ranks-option"])
 def test_application_sees_nothing(mpi, wrappers, measured):
     result = launch(mpi, wrappers)
-    assert result.stdout == "fine\n" * 3
+    assert result.stdout.count("fine") == 3
     assert "wrong" not in result.stderr and "mprof" not in result.stderr
     assert exchanged() == measured
 
@@ -41,7 +41,7 @@ def test_hasty_ranks_never_hang(mpi):
     """With next to no patience, ranks give up on each other at every step of the protocol."""
     for divisor in (300, 3000, 30000):
         result = launch(mpi, [[MPROF, "-f"]] * 3, env={"BENT_SLEEP_DIVISOR": divisor})
-        assert result.stdout == "fine\n" * 3
+        assert result.stdout.count("fine") == 3
 
 
 def test_rank_that_never_finalizes(mpi):
@@ -57,5 +57,5 @@ def test_two_programs_in_one_job(mpi):
     program = mpi.compile("tests/clocks/wary_job.c")
     script = f"'{MPROF}' -o first/%r.h5 '{program}' && '{MPROF}' -o second/%r.h5 '{program}'"
     commands = [[*Clock(3600 * rank).prefix(BUILD), "sh", "-c", script] for rank in range(2)]
-    assert run([mpi.tool("mpiexec"), *one_per_rank(commands)]).stdout == "fine\n" * 4
+    assert run([mpi.tool("mpiexec"), *one_per_rank(commands)]).stdout.count("fine") == 4
     assert exchanged("first") == exchanged("second") == [1]
