@@ -58,12 +58,6 @@ bool mprof_board_post(const struct mprof_board *board, const char *topic, uint64
            MPI_SUCCESS;
 }
 
-void mprof_board_remove(const struct mprof_board *board, const char *topic, uint64_t number,
-                        const char *text)
-{
-    mprof_real.Unpublish_name(name_of(board, topic, number).text, MPI_INFO_NULL, text);
-}
-
 bool mprof_board_read(const struct mprof_board *board, const char *topic, uint64_t number,
                       char text[MPROF_NOTICE_BYTES])
 {

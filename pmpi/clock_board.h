@@ -25,8 +25,6 @@ void mprof_board_close(struct mprof_board *board);
  * when one is posted twice depends on the launcher. */
 bool mprof_board_post(const struct mprof_board *board, const char *topic, uint64_t number,
                       const char *text);
-void mprof_board_remove(const struct mprof_board *board, const char *topic, uint64_t number,
-                        const char *text);
 bool mprof_board_read(const struct mprof_board *board, const char *topic, uint64_t number,
                       char text[MPROF_NOTICE_BYTES]);
 

@@ -193,15 +193,12 @@ void mprof_clock_exchange_after_init(void)
 void mprof_clock_exchange_at_finalize(void)
 {
     record_mark(MPROF_CLOCK_MARK_FINALIZE);
-    if (!exchange.seated && !mprof_roll_call_has_claim())
+    if (!exchange.seated)
         return;
     int64_t start = mprof_now();
     mprof_board_open(&exchange.board, true);
-    if (exchange.seated)
-        measure_at_end();
+    measure_at_end();
     exchange.seated = false;
-    exchange.board.key = exchange.job;
-    mprof_roll_call_clear(&exchange.board);
     mprof_board_close(&exchange.board);
     record_gap(start);
 }

@@ -16,7 +16,7 @@ enum {
     BURST = 16,      /* round trips in a row */
     CALM_BURSTS = 8, /* enough, if the thread kept its processor throughout each */
     KEPT_SAMPLES = 8,
-    POLLS_BEFORE_YIELD = 200,
+    PATIENT_POLLS = 200,
     STEP_ASIDE_NS = 100000,
     LONGEST_NS = 100000000,
 };
@@ -39,17 +39,18 @@ MPI_Comm mprof_ping_connect(int parent, int child)
     return pair;
 }
 
-/* Both sides take the same steps, which keeps the two ways equally long. Unlike MPI_Recv, this
- * lets a partner on the same processor run. */
-static bool send_and_receive(MPI_Comm pair, int peer, const int64_t *out, int64_t *in)
+/* Both sides take the same steps, which keeps the two ways equally long. After `patience` polls
+ * this lets a partner on the same processor run, which MPI_Recv may not. */
+static bool send_and_receive(MPI_Comm pair, int peer, const int64_t *out, int64_t *in,
+                             int64_t patience)
 {
     MPI_Request request;
     if ((out && mprof_real.Send(out, 1, MPI_INT64_T, peer, 0, pair) != MPI_SUCCESS) ||
         mprof_real.Irecv(in, 1, MPI_INT64_T, peer, 0, pair, &request) != MPI_SUCCESS)
         return false;
     int done = 0;
-    for (uint64_t polls = 0; !done; polls++) {
-        if (polls >= POLLS_BEFORE_YIELD)
+    for (int64_t polls = 0; !done; polls++) {
+        if (polls >= patience)
             sched_yield();
         if (mprof_real.Test(&request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS)
             return false;
@@ -57,13 +58,14 @@ static bool send_and_receive(MPI_Comm pair, int peer, const int64_t *out, int64_
     return true;
 }
 
+/* A question holds the patience that both are to use, or 0 to end. */
 void mprof_ping_answer(MPI_Comm pair)
 {
-    int64_t again;
-    bool working = send_and_receive(pair, CHILD, NULL, &again);
-    while (working && again) {
+    int64_t patience;
+    bool working = send_and_receive(pair, CHILD, NULL, &patience, PATIENT_POLLS);
+    while (working && patience) {
         int64_t now = mprof_now();
-        working = send_and_receive(pair, CHILD, &now, &again);
+        working = send_and_receive(pair, CHILD, &now, &patience, patience);
     }
 }
 
@@ -91,14 +93,13 @@ static void keep_if_quick(struct samples *samples, const struct mprof_clock_samp
         *slowest = *sample;
 }
 
-static bool burst(MPI_Comm pair, int parent, struct samples *samples)
+static bool burst(MPI_Comm pair, int parent, int64_t patience, struct samples *samples)
 {
-    const int64_t again = 1;
     struct mprof_clock_sample_row rows[BURST];
     int64_t now = mprof_now();
     for (struct mprof_clock_sample_row *row = rows; row < rows + BURST; row++) {
         *row = (struct mprof_clock_sample_row){.start = now, .peer = parent};
-        if (!send_and_receive(pair, PARENT, &again, &row->peer_ticks))
+        if (!send_and_receive(pair, PARENT, &patience, &row->peer_ticks, patience))
             return false;
         row->end = now = mprof_now();
     }
@@ -117,19 +118,21 @@ static long preemptions(void)
 void mprof_ping_ask(MPI_Comm pair, int parent)
 {
     struct samples samples = {0};
-    int64_t started = mprof_clock_ns(CLOCK_MONOTONIC);
+    int64_t started = mprof_clock_ns(CLOCK_MONOTONIC), patience = PATIENT_POLLS;
     for (int calm = 0;
          calm < CALM_BURSTS && mprof_clock_ns(CLOCK_MONOTONIC) - started < LONGEST_NS;) {
         long before = preemptions();
-        if (!burst(pair, parent, &samples))
+        if (!burst(pair, parent, patience, &samples))
             break;
-        if (preemptions() == before)
-            calm++;
-        else /* On waking, the scheduler looks for a processor that is free. */
+        bool disturbed = preemptions() != before;
+        calm += !disturbed;
+        /* Yielding at once is best beside the partner, and worst beside a stranger: try both. */
+        patience = disturbed && patience == PATIENT_POLLS ? 1 : PATIENT_POLLS;
+        if (disturbed) /* On waking, the scheduler looks for a processor that is free. */
             mprof_board_sleep(STEP_ASIDE_NS);
     }
-    const int64_t again = 0;
-    mprof_real.Send(&again, 1, MPI_INT64_T, PARENT, 0, pair);
+    const int64_t end = 0;
+    mprof_real.Send(&end, 1, MPI_INT64_T, PARENT, 0, pair);
     if (samples.count)
         mprof_define(MPROF_TABLE_CLOCK_SAMPLES, samples.rows,
                      samples.count * sizeof(*samples.rows));

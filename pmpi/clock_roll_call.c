@@ -28,9 +28,6 @@ enum {
 };
 _Static_assert(MPROF_MOST_CHILDREN == (RADIX - 1) * 18 / 2, "the root's children must fit");
 
-/* What this rank posted as "chair", if anything. */
-static char claim[20];
-
 struct member {
     uint64_t token;
     int rank;
@@ -124,24 +121,17 @@ static bool preside(const struct mprof_board *board, const struct mprof_caller *
     return posted;
 }
 
-static bool claim_chair(const struct mprof_board *board, uint64_t token)
-{
-    snprintf(claim, sizeof(claim), "%" PRIx64, token);
-    if (!mprof_board_post(board, "chair", 0, claim))
-        claim[0] = '\0';
-    return claim[0];
-}
-
 /* The chair's token, or 0. Ranks give up on rank 0 one after another, so that mostly one claims the
  * chair. If several do, launchers differ in whose claim stands; all follow what they read back. */
 static uint64_t find_chair(const struct mprof_board *board, const struct mprof_caller *caller,
-                           uint64_t token)
+                           uint64_t token, bool *claimed)
 {
     char text[MPROF_NOTICE_BYTES];
     struct mprof_patience patience = {.limit_ns =
                                           PATIENCE_NS + PATIENCE_NS * caller->rank / caller->size};
     if (caller->rank == 0 || !mprof_board_await(board, "chair", 0, text, &patience)) {
-        claim_chair(board, token);
+        snprintf(text, sizeof(text), "%" PRIx64, token);
+        *claimed = mprof_board_post(board, "chair", 0, text);
         if (!mprof_board_read(board, "chair", 0, text))
             return 0;
     }
@@ -176,9 +166,9 @@ bool mprof_roll_call(struct mprof_board *board, const struct mprof_caller *calle
                      struct mprof_seat *seat)
 {
     uint64_t token = new_token(caller->rank);
-    uint64_t chair = find_chair(board, caller, token);
-    bool seated = false;
-    if (claim[0]) {
+    bool claimed = false, seated = false;
+    uint64_t chair = find_chair(board, caller, token, &claimed);
+    if (claimed) {
         board->key = token;
         seated = chair == token && preside(board, caller, token);
         seated &= mprof_board_post(board, "closed", 0, seated ? "seated" : "empty");
@@ -188,15 +178,4 @@ bool mprof_roll_call(struct mprof_board *board, const struct mprof_caller *calle
         seated = join(board, caller, token);
     }
     return seated && read_seat(board, caller->rank, token, seat);
-}
-
-bool mprof_roll_call_has_claim(void)
-{
-    return claim[0];
-}
-
-void mprof_roll_call_clear(const struct mprof_board *board)
-{
-    if (claim[0])
-        mprof_board_remove(board, "chair", 0, claim);
 }

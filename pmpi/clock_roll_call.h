@@ -26,8 +26,4 @@ struct mprof_seat {
 bool mprof_roll_call(struct mprof_board *board, const struct mprof_caller *caller,
                      struct mprof_seat *seat);
 
-/* Removing the claim to the chair lets a later MPI program in this job hold its own roll call. */
-bool mprof_roll_call_has_claim(void);
-void mprof_roll_call_clear(const struct mprof_board *board);
-
 #endif

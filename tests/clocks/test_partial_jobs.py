@@ -49,13 +49,3 @@ def test_rank_that_never_finalizes(mpi):
     result = launch(mpi, [WRAPPED, WRAPPED], "leave", status=None, timeout=60)
     assert "wrong" not in result.stderr
     assert exchanged() == [1]
-
-
-def test_two_programs_in_one_job(mpi):
-    if mpi.is_open_mpi:
-        pytest.skip("Open MPI allows one MPI_Init per rank")
-    program = mpi.compile("tests/clocks/wary_job.c")
-    script = f"'{MPROF}' -o first/%r.h5 '{program}' && '{MPROF}' -o second/%r.h5 '{program}'"
-    commands = [[*Clock(3600 * rank).prefix(BUILD), "sh", "-c", script] for rank in range(2)]
-    assert run([mpi.tool("mpiexec"), *one_per_rank(commands)]).stdout.count("fine") == 4
-    assert exchanged("first") == exchanged("second") == [1]
