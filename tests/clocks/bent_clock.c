@@ -14,7 +14,7 @@
 
 static int (*real_clock_gettime)(clockid_t, struct timespec *);
 static int (*real_nanosleep)(const struct timespec *, struct timespec *);
-static int64_t raw_since, wall_step, wall_at, turn, sleep_divisor;
+static int64_t raw_since, wall_step, wall_at, turn;
 static double drift;
 
 static int64_t setting(const char *name, int64_t otherwise)
@@ -41,7 +41,6 @@ __attribute__((constructor)) static void set_up(void)
     turn = setting("BENT_TURN_NS", INT64_MAX);
     wall_step = setting("BENT_WALL_NS", 0);
     wall_at = setting("BENT_WALL_AT_NS", 0);
-    sleep_divisor = setting("BENT_SLEEP_DIVISOR", 1);
     real_nanosleep = dlsym(RTLD_NEXT, "nanosleep");
     real_clock_gettime = dlsym(RTLD_NEXT, "clock_gettime");
 }
@@ -65,6 +64,6 @@ EXPORT int nanosleep(const struct timespec *duration, struct timespec *left)
 {
     if (!real_nanosleep)
         set_up();
-    struct timespec shorter = from_ns(to_ns(duration) / sleep_divisor);
+    struct timespec shorter = from_ns(to_ns(duration) / setting("BENT_SLEEP_DIVISOR", 1));
     return real_nanosleep(&shorter, left);
 }

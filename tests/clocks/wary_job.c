@@ -1,9 +1,10 @@
 /* wary_job [leave]
  *
  * Fails if it sees a message that it did not send, or error handlers that it did not set. With
- * `leave`, the last rank never calls MPI_Finalize. */
+ * `leave`, the last rank never calls MPI_Finalize, and the others' waiting is sped up. */
 #include <mpi.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int failures;
@@ -61,7 +62,10 @@ int main(int argc, char **argv)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, own);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, own);
     MPI_Errhandler_free(&own);
-    if (argc < 2 || strcmp(argv[1], "leave") != 0 || rank < size - 1)
+    int one_leaves = argc > 1 && strcmp(argv[1], "leave") == 0;
+    if (one_leaves)
+        setenv("BENT_SLEEP_DIVISOR", "1000", 1);
+    if (!one_leaves || rank < size - 1)
         MPI_Finalize();
     if (failures == 0)
         printf("fine\n");
