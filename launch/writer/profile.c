@@ -59,7 +59,7 @@ static void introduce(struct mprof_profile *profile)
     profile->row.host = mprof_recorder_string(recorder, host_name());
     mprof_profile_set_identity(profile, &profile->opening.identity);
     add_anchor(profile);
-    if (mprof_journal_rows(recorder->journal, MPROF_TABLE_PROVENANCE))
+    if (!recorder->journal || mprof_journal_rows(recorder->journal, MPROF_TABLE_PROVENANCE))
         return;
     for (size_t i = 0; i < context->provenance.count; i += 2) {
         struct mprof_provenance_row row = {
@@ -89,13 +89,13 @@ struct mprof_profile *mprof_profile_open(uint32_t number, const struct mprof_ope
     struct mprof_journal *journal = profile->resuming ? mprof_journal_resume(claim->journal, &error)
                                                       : claim_name(profile, &error);
     if (!journal) {
-        bool was_finished = profile->resuming && error.system_error == ENOENT;
-        if (!was_finished)
-            mprof_say_of_rank(profile->row.rank, "nothing more is recorded: ", error.message);
-        report_finished(number,
-                        profile->resuming && access(claim->path, F_OK) == 0 ? claim->path : "");
-        free(profile);
-        return NULL;
+        /* The rings are emptied all the same, so that the application never waits. A missing
+         * journal is one that a predecessor had finished. */
+        if (!profile->resuming || error.system_error != ENOENT)
+            mprof_say_of_rank(profile->row.rank, "recording stops: ", error.message);
+        if (!profile->resuming)
+            profile->opening.claim = (struct mprof_claim){0};
+        profile->resuming = false;
     }
     mprof_recorder_start(&profile->recorder, context, journal, claim->journal, profile->row.rank);
     introduce(profile);
@@ -362,7 +362,7 @@ void mprof_profile_finish(struct mprof_profile *profile)
         mprof_say_of_rank(profile->row.rank, error.message, advice);
         free(advice);
     }
-    report_finished(profile->number, claim->path);
+    report_finished(profile->number, access(claim->path, F_OK) == 0 ? claim->path : "");
     mprof_profile_abandon(profile);
 }
 

@@ -20,7 +20,6 @@ struct mprof_profile {
     bool warned_of_rank, warned_of_unserved;
 };
 
-/* NULL, after telling `mprof`, if there is nothing to write to. */
 struct mprof_profile *mprof_profile_open(uint32_t number, const struct mprof_opening *opening,
                                          const struct mprof_context *context);
 void mprof_profile_set_identity(struct mprof_profile *profile,

@@ -48,6 +48,8 @@ void mprof_recorder_start(struct mprof_recorder *recorder, const struct mprof_co
 {
     *recorder = (struct mprof_recorder){.context = context, .journal = journal, .rank = rank};
     mprof_space_open(&recorder->space, journal_path, context->setup.max_bytes);
+    if (!journal)
+        recorder->detail_stopped = recorder->warned_of_disk = recorder->definitions.sparing = true;
 }
 
 /* False if the detail had stopped already. */

@@ -12,7 +12,7 @@
 
 struct mprof_recorder {
     const struct mprof_context *context;
-    struct mprof_journal *journal;        /* NULL if it could not be opened again after a failure */
+    struct mprof_journal *journal;        /* NULL if it could not be opened: all is thrown away */
     int32_t rank;                         /* for warnings */
     struct mprof_definitions definitions; /* since the last sync */
     struct mprof_unstored unstored;
