@@ -15,6 +15,7 @@
 
 enum {
     MOST_NAMES = 100000,
+    LARGEST_BLANK_BYTES = 64 << 10,
     UNSEEN_JOURNAL_LIFETIME_S = 30,
 };
 
@@ -79,6 +80,17 @@ static bool is_journal(const char *path)
     return status == MPROF_OPEN_JOURNAL;
 }
 
+/* Whether its writer died before it had said anything. */
+static bool is_blank(const char *path, off_t bytes)
+{
+    struct mprof_error ignored;
+    struct mprof_journal *journal =
+        bytes <= LARGEST_BLANK_BYTES ? mprof_journal_resume(path, &ignored) : NULL;
+    bool blank = bytes == 0 || (journal && mprof_journal_rows(journal, MPROF_TABLE_RANKS) == 0);
+    mprof_journal_close(journal);
+    return blank;
+}
+
 /* Finishes the profile of an interrupted run, so that one file holds it. `path` is its
  * placeholder, or NULL if it has none. */
 static bool clear_journal(const char *journal, const char *path, bool overwrite,
@@ -89,8 +101,11 @@ static bool clear_journal(const char *journal, const char *path, bool overwrite,
     bool damaged = false;
     if (lstat(journal, &status) != 0)
         return true;
-    bool worthless = status.st_size == 0 || (overwrite && is_journal(journal));
-    if (worthless || (path && mprof_journal_convert(journal, path, &damaged, error) && !damaged))
+    bool blank = is_blank(journal, status.st_size);
+    if (blank && path)
+        unlink(path);
+    if (blank || (overwrite && is_journal(journal)) ||
+        (path && mprof_journal_convert(journal, path, &damaged, error) && !damaged))
         mprof_journal_remove(journal, path ? path : journal);
     return !exists(journal) || mprof_path_back_up(journal, backup, error);
 }

@@ -45,10 +45,14 @@ def state(pid):
     return proc(pid, "stat").rpartition(") ")[2][:1] or "Z"
 
 
+def child_pids(pid):
+    """The oldest first."""
+    return [int(child) for child in proc(pid, f"task/{pid}/children").split()]
+
+
 def children(pid):
-    """Pids by name."""
-    found = proc(pid, f"task/{pid}/children").split()
-    return {proc(child, "comm").strip(): int(child) for child in found if state(child) != "Z"}
+    """The living ones' pids, by name."""
+    return {proc(child, "comm").strip(): child for child in child_pids(pid) if state(child) != "Z"}
 
 
 def writer_of(supervisor):
@@ -109,7 +113,8 @@ class Truth:
     """What victim.c logged of its own sends."""
 
     def __init__(self, rank=0, folder="."):
-        data = pathlib.Path(folder, f"truth.{rank}").read_bytes()
+        path = pathlib.Path(folder, f"truth.{rank}")
+        data = path.exists() and path.read_bytes() or bytes(24)
         self.started, self.completed, self._first, *self._tenths = struct.unpack(
             f"{len(data) // 8}Q", data)
 

@@ -7,12 +7,14 @@ import random
 import signal
 import time
 
+import numpy
 import pytest
 
-from launch.jobs import (TAGS, VICTIM, Profile, Truth, await_death, children, files, go, reached,
+from launch.jobs import (TAGS, VICTIM, Truth, await_death, child_pids, files, go, reached,
                          state, until, writer_of)
 from support.mpis import installations
-from support.tools import MPROF, finish, report, start
+from support.profiles import read_array, read_strings
+from support.tools import MPROF, finish, report, run, start
 
 TARGETS = ["program", "mprof", "group", "writer", "all"]
 
@@ -45,27 +47,40 @@ def strike(target, supervisor, program, writer):
 
 def run_and_kill(victim, folder, target, chance):
     """Gives the moment of the kill."""
-    finishing = chance.random() < 0.4
-    burst = chance.choice([3, 100, 3000])
-    job = start([MPROF, "-q", victim, "send=1", "reach=1", f"send-until-go={burst}", "reach=2"],
+    phase = chance.choice(["starting", "running", "running", "finishing", "finishing"])
+    burst = chance.choice([3, 100, 1000])
+    job = start([MPROF, "-q", victim, "send=1", "reach=1", f"send-until-go={burst}"],
                 cwd=folder, env={"OMPI_MCA_ess_singleton_isolated": 1})
-    program, _ = reached(1, folder=folder)
     writer = writer_of(job.pid)
-    until((folder / "profile.0.h5").exists)
-    helpers = children(job.pid).values()
-    time.sleep(chance.uniform(0, 1.6 if target == "all" and burst < 3000 else 0.5))
-    if finishing:
+    program, *helpers = child_pids(job.pid)
+    if phase == "starting":
+        time.sleep(chance.uniform(0, 0.05))
+    else:
+        reached(1, folder=folder)
+        time.sleep(chance.uniform(0, 1.8 if target == "all" else 0.5))
+    if phase == "finishing" and target != "program":
         go(0, folder)
         await_death(program)
         time.sleep(chance.uniform(0, 0.01))
     moment = time.monotonic()
-    if not (finishing and target == "program"):
-        strike(target, job.pid, program, writer)
+    strike(target, job.pid, program, writer)
     go(0, folder)
     result = finish(job, status=None)
     assert result.returncode in ((0,) if target == "writer" else (0, -signal.SIGKILL))
-    await_death(writer, *helpers)
+    await_death(program, *helpers)
     return moment
+
+
+def merge_sends(folder):
+    """The rank's row in the report, the tags of its sends, and their total."""
+    merged = folder / "merged.h5"
+    [rank] = report("ranks", "-o", merged, folder / "profile.0.h5")
+    calls = read_array(merged, "mpi_calls")
+    names = [number for number, text in read_strings(merged).items() if text == "MPI_Send"]
+    totals = read_array(merged, "mpi_summary")
+    merged.unlink()
+    return (rank, calls["tag"][numpy.isin(calls["function"], names)].tolist(),
+            totals["calls"][numpy.isin(totals["function"], names)].sum())
 
 
 def check_kill_point(victim, seed):
@@ -74,23 +89,23 @@ def check_kill_point(victim, seed):
     target = TARGETS[seed % len(TARGETS)]
     moment = run_and_kill(victim, folder, target, random.Random(seed))
     truth = Truth(folder=folder)
-
     path = folder / "profile.0.h5"
-    assert set(files(folder)) <= {path.name, *(["profile.0.h5.journal"] if target == "all" else [])}
-    [rank] = report("ranks", "-o", folder / "merged.h5", path)
-    profile = Profile(folder / "merged.h5")
-    tags = profile.tags()
+    rank, tags, total = merge_sends(folder) if target != "all" or path.exists() else (None, [], 0)
+
     assert tags == [i * 7919 % TAGS for i in range(len(tags))]
-    assert len(tags) <= truth.started and profile.calls() <= truth.started
+    assert len(tags) <= truth.started and total <= truth.started
     if target == "all":
-        assert len(tags) >= truth.completed_before(moment - 1)
+        assert min(len(tags), total) >= truth.completed_before(moment - 1)
+        # What could not be tidied then is tidied by the next run.
+        run([MPROF, "-q", "-f", "true"], cwd=folder)
     elif target == "writer":
-        whole = Profile(path)
-        assert rank["state"] == "complete" and profile.calls() == truth.completed
-        assert rank["dropped"] == whole.all_calls() - len(whole.rows("mpi_events"))
+        assert rank["state"] == "complete" and total == truth.completed
+        calls = read_array(path, "mpi_totals")["calls"].sum()
+        assert rank["dropped"] == calls - len(read_array(path, "mpi_events"))
     else:
-        assert len(tags) >= truth.completed and rank["dropped"] == 0
+        assert min(len(tags), total) >= truth.completed and rank["dropped"] == 0
         assert rank["state"] in ("killed", "complete")
+    assert files(folder) == [path.name]
 
 
 @pytest.mark.parametrize("seeds", [
@@ -98,5 +113,6 @@ def check_kill_point(victim, seed):
 def test_kill_points(victim, seeds):
     with concurrent.futures.ThreadPoolExecutor(6) as pool:
         outcomes = {seed: pool.submit(check_kill_point, victim, seed) for seed in seeds}
-    assert {seed: repr(outcome.exception())[:400] for seed, outcome in outcomes.items()
-            if outcome.exception()} == {}
+    failures = [f"seed {seed}: {str(outcome.exception())[:400]!r}"
+                for seed, outcome in outcomes.items() if outcome.exception()]
+    assert not failures, "\n".join(failures)
