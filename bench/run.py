@@ -9,6 +9,7 @@ import argparse
 import shutil
 from collections.abc import Callable, Iterator
 
+import gpu_overhead
 import overhead
 from measure import HEADER, Result
 
@@ -19,6 +20,9 @@ BENCHMARKS: dict[str, tuple[Callable[[int], Iterator[Result]], list[str]]] = {
     "ping-pong": (overhead.ping_pong, ["eztrace"]),
     "hpcc": (overhead.hpcc, ["eztrace", "hpcc"]),
     "empty": (overhead.empty_program, []),
+    "launch": (gpu_overhead.launch, ["nvidia-smi"]),
+    "gpu-process": (gpu_overhead.whole_process, ["nvidia-smi", "nsys"]),
+    "pytorch": (gpu_overhead.pytorch, ["nvidia-smi", "nsys"]),
 }
 
 

@@ -92,7 +92,8 @@ static bool find_room(struct mprof_producer *producer, size_t bytes)
 
     int64_t start = mprof_process_now();
     bool found = wait_for_writer(producer, bytes);
-    record_gap(producer, MPROF_GAP_RING_WAIT, start);
+    if (!mprof_self.is_ours)
+        record_gap(producer, MPROF_GAP_RING_WAIT, start);
     return found;
 }
 

@@ -29,6 +29,7 @@ struct mprof_thread {
     enum mprof_clock_kind clock;
     struct mprof_producer mpi_events, frames;
     bool refused; /* the process is not recorded; do not try again */
+    bool is_ours; /* set by a thread that mprof started: its waits hold up nobody */
 };
 
 MPROF_EXPORT extern _Thread_local struct mprof_thread mprof_self

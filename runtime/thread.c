@@ -104,6 +104,7 @@ static void vacate_slot(void *unused)
         exit_callbacks[i]();
     atomic_store(&mprof_self.slot->open_rows, 0);
     mprof_lock();
+    mprof_self.is_ours = false;
     vacated[vacated_count++] = mprof_self;
     mprof_self = (struct mprof_thread){0};
     mprof_unlock();

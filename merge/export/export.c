@@ -7,6 +7,7 @@ static const struct format {
     const char *extension;
     mprof_exporter *write; /* NULL if left out of this build */
 } formats[] = {
+    {".html", mprof_export_html},
     {".pftrace", mprof_export_perfetto},
     {".json", mprof_export_chrome},
 #ifdef MPROF_HAVE_OTF2
@@ -27,7 +28,7 @@ static const struct format *find_format(const char *path, struct mprof_error *er
         mprof_error_set(error, 0, "cannot write %s: mprof was built without libotf2", path);
         return NULL;
     }
-    mprof_error_set(error, 0, "'%s' does not end in .pftrace, .json or .otf2", path);
+    mprof_error_set(error, 0, "'%s' does not end in .html, .pftrace, .json or .otf2", path);
     return NULL;
 }
 

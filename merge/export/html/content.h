@@ -1,0 +1,21 @@
+/* The page's data apart from the timeline. Each adds members, with a comma before, to a JSON
+ * object that viewer/ reads. */
+#ifndef MPROF_MERGE_EXPORT_HTML_CONTENT_H
+#define MPROF_MERGE_EXPORT_HTML_CONTENT_H
+
+#include "merge/export/export.h"
+#include "merge/report/text.h"
+
+/* "findings", "caveat" and "warnings". */
+bool mprof_html_add_verdict(struct mprof_text *json, struct mprof_job *job,
+                            struct mprof_error *error);
+
+/* "tables": the reports that sum up, each cut off after `most_rows`. */
+bool mprof_html_add_tables(struct mprof_text *json, struct mprof_job *job, bool has_baseline,
+                           uint64_t most_rows, struct mprof_error *error);
+
+/* "heat" and "matrix". Neighbouring ranks share a cell if there are more than `most_side`. */
+bool mprof_html_add_maps(struct mprof_text *json, struct mprof_job *job, size_t most_side,
+                         struct mprof_error *error);
+
+#endif

@@ -1,0 +1,143 @@
+/* The heat maps of rank by time, and the matrix of sender by receiver. */
+#include "merge/export/html/content.h"
+
+#include "merge/report/gpu_events.h"
+#include "merge/report/scan.h"
+
+#include <stdlib.h>
+
+enum {
+    TIME_BINS = 256
+};
+
+/* Ranks are counted by their place in the job's table, which a filter leaves without holes. */
+struct grouping {
+    struct mprof_job *job;
+    size_t ranks_per_group, groups;
+};
+
+struct heat {
+    const struct grouping *grouping;
+    double *busy_bins; /* by group, then time; a whole bin of one rank is 1 */
+    int32_t rank;
+    double *rank_bins; /* NULL for a rank that the job does not list */
+    int64_t covered_ns;
+};
+
+/* `groups` for a rank that the job does not list. */
+static size_t group_of(const struct grouping *grouping, int32_t rank)
+{
+    const struct mprof_rank_row *row = mprof_job_rank(grouping->job, rank);
+    return row ? (size_t)(row - grouping->job->ranks.items) / grouping->ranks_per_group
+               : grouping->groups;
+}
+
+static struct heat new_heat(const struct grouping *grouping)
+{
+    return (struct heat){grouping, mprof_allocate(grouping->groups * TIME_BINS, sizeof(double)),
+                         .rank = -1};
+}
+
+/* Intervals come in order of rank and start, so what overlaps an earlier one is easily left out. */
+static void add_interval(struct heat *heat, int32_t rank, int64_t start_ns, int64_t end_ns,
+                         double weight)
+{
+    const struct mprof_job *job = heat->grouping->job;
+    if (rank != heat->rank) {
+        size_t group = group_of(heat->grouping, rank);
+        heat->rank = rank;
+        heat->rank_bins =
+            group < heat->grouping->groups ? heat->busy_bins + group * TIME_BINS : NULL;
+        heat->covered_ns = job->start_ns;
+    }
+    start_ns = start_ns > heat->covered_ns ? start_ns : heat->covered_ns;
+    end_ns = end_ns < job->end_ns ? end_ns : job->end_ns;
+    if (!heat->rank_bins || end_ns <= start_ns)
+        return;
+    heat->covered_ns = end_ns;
+
+    double bins_per_ns = TIME_BINS / (double)(job->end_ns - job->start_ns);
+    double from = (double)(start_ns - job->start_ns) * bins_per_ns;
+    double to = (double)(end_ns - job->start_ns) * bins_per_ns;
+    for (int bin = (int)from; bin < TIME_BINS && bin < to; bin++)
+        heat->rank_bins[bin] +=
+            weight * ((to < bin + 1 ? to : bin + 1) - (from > bin ? from : bin));
+}
+
+static void add_percentages(struct mprof_text *json, const char *key, struct heat *heat)
+{
+    const struct grouping *grouping = heat->grouping;
+    mprof_text_printf(json, ",\"%s\":[", key);
+    for (size_t i = 0; heat->rank >= 0 && i < grouping->groups * TIME_BINS; i++) {
+        size_t left = grouping->job->ranks.count - i / TIME_BINS * grouping->ranks_per_group;
+        size_t ranks = left < grouping->ranks_per_group ? left : grouping->ranks_per_group;
+        mprof_text_add(json, i ? "," : "");
+        mprof_text_add_integer(json, (int64_t)(100 * heat->busy_bins[i] / (double)ranks + 0.5));
+    }
+    mprof_text_add_char(json, ']');
+    free(heat->busy_bins);
+}
+
+static bool add_heat(struct mprof_text *json, const struct grouping *grouping,
+                     struct mprof_error *error)
+{
+    mprof_text_printf(json, ",\"heat\":{\"ranksPerCell\":%zu,\"bins\":%d",
+                      grouping->ranks_per_group, TIME_BINS);
+    struct heat heat = new_heat(grouping);
+    struct mprof_scan scan =
+        mprof_scan_fields(grouping->job, MPROF_TABLE_MPI_CALLS, "rank start end between");
+    for (const struct mprof_mpi_call_row *call; (call = mprof_scan_next(&scan));)
+        add_interval(&heat, call->rank, call->start, call->end,
+                     call->between ? 1 - (double)call->between / (double)(call->end - call->start)
+                                   : 1);
+    mprof_scan_close(&scan);
+    add_percentages(json, "mpi", &heat);
+
+    heat = new_heat(grouping);
+    struct mprof_gpu_events events = mprof_gpu_events_open(grouping->job);
+    for (struct mprof_gpu_event event; mprof_gpu_events_next(&events, &event);)
+        add_interval(&heat, event.rank, event.start_ns, event.end_ns, 1);
+    add_percentages(json, "gpu", &heat);
+    mprof_text_add_char(json, '}');
+    return mprof_gpu_events_finish(&events, error);
+}
+
+/* Cells that have traffic, as sender, receiver, messages, bytes. */
+static bool add_matrix(struct mprof_text *json, const struct grouping *grouping,
+                       struct mprof_error *error)
+{
+    size_t side = grouping->groups;
+    struct {
+        int64_t messages, bytes;
+    } *cells = mprof_allocate(side * side, sizeof(*cells));
+    struct mprof_scan scan =
+        mprof_scan_fields(grouping->job, MPROF_TABLE_MESSAGES, "src dst bytes");
+    for (const struct mprof_message_row *message; (message = mprof_scan_next(&scan));) {
+        size_t from = group_of(grouping, message->src), to = group_of(grouping, message->dst);
+        if (from < side && to < side) {
+            cells[from * side + to].messages++;
+            cells[from * side + to].bytes += (int64_t)message->bytes;
+        }
+    }
+    mprof_text_printf(json, ",\"matrix\":{\"ranksPerCell\":%zu,\"cells\":[",
+                      grouping->ranks_per_group);
+    const char *separator = "";
+    for (size_t i = 0; i < side * side; i++) {
+        if (cells[i].messages == 0)
+            continue;
+        mprof_text_printf(json, "%s[%zu,%zu,%lld,%lld]", separator, i / side, i % side,
+                          (long long)cells[i].messages, (long long)cells[i].bytes);
+        separator = ",";
+    }
+    mprof_text_add(json, "]}");
+    free(cells);
+    return mprof_scan_finish(&scan, error);
+}
+
+bool mprof_html_add_maps(struct mprof_text *json, struct mprof_job *job, size_t most_side,
+                         struct mprof_error *error)
+{
+    size_t per_group = job->ranks.count > most_side ? (job->ranks.count - 1) / most_side + 1 : 1;
+    struct grouping grouping = {job, per_group, (job->ranks.count + per_group - 1) / per_group};
+    return add_heat(json, &grouping, error) && add_matrix(json, &grouping, error);
+}

@@ -1,0 +1,268 @@
+#include "merge/export/html/rows.h"
+
+#include "merge/analyse/analyse.h"
+#include "merge/export/timeline.h"
+#include "merge/report/names.h"
+
+#include <stdlib.h>
+
+struct arrow_end {
+    uint64_t link;
+    bool is_head;
+};
+
+/* A row while slices still arrive. Its last item may yet grow into a block. */
+struct open_row {
+    uint32_t number; /* from 1; 0 before its first slice */
+    int64_t last_start_ns, busy_ns, longest_ns;
+    MPROF_ARRAY(struct arrow_end) arrow_ends; /* of the last item */
+};
+
+struct open_track {
+    MPROF_ARRAY(struct open_row) depths;
+};
+
+/* Surveys, or else builds. */
+struct builder {
+    struct mprof_job *job;
+    struct mprof_html_survey *survey;
+    struct mprof_html_timeline *timeline;
+    uint64_t most_items;
+    struct open_row path_row;
+    int32_t path_rank;
+    struct mprof_text text;
+};
+
+/* The coarsest level at which the slice begins an item. A slice after a long one needs no case of
+ * its own: their starts lie far enough apart. */
+static int separating_level(struct open_row *row, int64_t start_ns, int64_t end_ns)
+{
+    uint64_t bits = (uint64_t)(start_ns ^ row->last_start_ns) | (uint64_t)(end_ns - start_ns);
+    row->last_start_ns = start_ns;
+    if (!row->number)
+        return MPROF_HTML_LEVELS - 1;
+    return bits ? 63 - __builtin_clzll(bits) : MPROF_HTML_FULL_DETAIL;
+}
+
+static struct mprof_html_row *row_of(const struct builder *builder, const struct open_row *row)
+{
+    return &builder->timeline->rows.items[row->number - 1];
+}
+
+static void keep_arrow_ends(struct builder *builder, const struct open_row *row)
+{
+    struct mprof_map *arrows = &builder->timeline->arrows;
+    struct mprof_html_place place = {row->number, (uint32_t)row_of(builder, row)->items.count};
+    MPROF_EACH (end, &row->arrow_ends) {
+        struct mprof_html_arrow *arrow = arrows->count < builder->most_items / 2
+                                             ? mprof_must(mprof_map_put(arrows, &end->link))
+                                             : mprof_map_find(arrows, &end->link);
+        if (arrow)
+            *(end->is_head ? &arrow->to : &arrow->from) = place;
+        else
+            builder->timeline->lacks_arrows = true;
+    }
+}
+
+static struct mprof_html_item *last_item(const struct builder *builder, const struct open_row *row)
+{
+    return &row_of(builder, row)->items.items[row_of(builder, row)->items.count - 1];
+}
+
+static void finish_item(struct builder *builder, struct open_row *row)
+{
+    struct mprof_html_item *item = last_item(builder, row);
+    int64_t span_ns = item->end_ns - item->start_ns;
+    if (item->count == 1)
+        keep_arrow_ends(builder, row);
+    else
+        item->extra = span_ns ? (uint32_t)(1000.0 * (double)row->busy_ns / (double)span_ns) : 1000;
+    row->arrow_ends.count = 0;
+}
+
+static void close_row(struct builder *builder, struct open_row *row)
+{
+    if (builder->timeline && row->number)
+        finish_item(builder, row);
+    free(row->arrow_ends.items);
+    *row = (struct open_row){0};
+}
+
+static uint32_t intern_text(struct builder *builder, struct mprof_string_set *set)
+{
+    uint32_t number = mprof_string_set_add(set, mprof_text_string(&builder->text));
+    builder->text.length = 0;
+    return number;
+}
+
+struct piece {
+    int64_t start_ns, end_ns;
+    const char *kind, *name;
+};
+
+/* Gives the item if the piece begins one. `layout` describes the row, should it be new. */
+static struct mprof_html_item *add_piece(struct builder *builder, struct open_row *row,
+                                         struct mprof_html_row layout, const struct piece *piece)
+{
+    int level = separating_level(row, piece->start_ns, piece->end_ns);
+    if (builder->survey) {
+        builder->survey->items[level + 1]++;
+        row->number = 1;
+        return NULL;
+    }
+    struct mprof_html_timeline *timeline = builder->timeline;
+    bool begins_item = level >= timeline->level;
+    if (!row->number) {
+        layout.track = mprof_copy_text(layout.track);
+        *MPROF_PUSH(&timeline->rows) = layout;
+        row->number = (uint32_t)timeline->rows.count;
+    } else if (begins_item) {
+        finish_item(builder, row);
+    }
+    if (begins_item) {
+        MPROF_PUSH(&row_of(builder, row)->items)->start_ns = piece->start_ns;
+        row->busy_ns = 0;
+    }
+
+    struct mprof_html_item *item = last_item(builder, row);
+    int64_t time_ns = piece->end_ns - piece->start_ns;
+    if (begins_item || time_ns > row->longest_ns) {
+        mprof_text_add(&builder->text, piece->kind);
+        mprof_text_add_char(&builder->text, '\t');
+        mprof_text_add(&builder->text, piece->name);
+        item->name = intern_text(builder, &timeline->names);
+        row->longest_ns = time_ns;
+    }
+    item->end_ns = piece->end_ns;
+    item->count += item->count < UINT32_MAX;
+    row->busy_ns += time_ns;
+    timeline->slices += !layout.is_path;
+    return begins_item ? item : NULL;
+}
+
+static uint32_t intern_details(struct builder *builder, const struct mprof_slice *slice)
+{
+    struct mprof_slice_detail details[MPROF_SLICE_DETAILS];
+    struct mprof_text *text = &builder->text;
+    for (size_t i = 0, count = mprof_slice_details(slice, details); i < count; i++) {
+        mprof_text_separate(text, "\n");
+        mprof_text_add(text, details[i].name);
+        mprof_text_add_char(text, '\t');
+        mprof_text_add_integer(text, details[i].value);
+    }
+    const struct mprof_mpi_call_row *call = slice->row;
+    if (slice->kind == MPROF_SLICE_MPI && call->site) {
+        mprof_text_separate(text, "\n");
+        mprof_text_add(text, "site\t");
+        mprof_add_site(text, builder->job, call->site);
+    }
+    struct mprof_string_set *known = &builder->timeline->details;
+    if (known->count < builder->most_items / 8)
+        return intern_text(builder, known);
+    uint32_t number = mprof_string_set_find(known, mprof_text_string(text));
+    builder->timeline->lacks_details |= !number && text->length > 0;
+    text->length = 0;
+    return number;
+}
+
+static void open_track(void *context, struct mprof_track *track)
+{
+    (void)context;
+    track->state = mprof_allocate(1, sizeof(struct open_track));
+}
+
+static void add_slice(void *context, const struct mprof_track *track,
+                      const struct mprof_slice *slice, const struct mprof_links *links)
+{
+    struct builder *builder = context;
+    struct open_track *open = track->state;
+    if (track->depth == open->depths.count)
+        (void)MPROF_PUSH(&open->depths);
+    struct open_row *row = &open->depths.items[track->depth];
+    struct mprof_html_row layout = {
+        .rank = track->rank, .gpu = track->place.gpu, .depth = track->depth, .track = track->name};
+    struct piece piece = {slice->start_ns, slice->end_ns, mprof_slice_kind_name(slice->kind),
+                          mprof_slice_name(builder->job, slice->name)};
+    struct mprof_html_item *item = add_piece(builder, row, layout, &piece);
+    if (!item)
+        return;
+    item->extra = intern_details(builder, slice);
+    MPROF_EACH (link, links)
+        if (link->kind == MPROF_LINK_SEND || link->kind == MPROF_LINK_RECEIVE ||
+            link->kind == MPROF_LINK_LAUNCH)
+            *MPROF_PUSH(&row->arrow_ends) =
+                (struct arrow_end){link->id, link->kind == MPROF_LINK_RECEIVE};
+    if (slice->launch_id)
+        *MPROF_PUSH(&row->arrow_ends) = (struct arrow_end){slice->launch_id, true};
+}
+
+static void close_track(void *context, const struct mprof_track *track)
+{
+    struct open_track *open = track->state;
+    MPROF_EACH (row, &open->depths)
+        close_row(context, row);
+    free(open->depths.items);
+    free(open);
+}
+
+static void add_path_segment(void *context, const struct mprof_path_segment *segment)
+{
+    struct builder *builder = context;
+    if (segment->rank != builder->path_rank)
+        close_row(builder, &builder->path_row);
+    builder->path_rank = segment->rank;
+    struct mprof_html_row layout = {
+        .rank = segment->rank, .is_path = true, .track = "Critical path"};
+    struct piece piece = {segment->start_ns, segment->end_ns, "path",
+                          *segment->name ? segment->name : segment->kind};
+    add_piece(builder, &builder->path_row, layout, &piece);
+}
+
+static bool visit_all(struct builder *builder, struct mprof_error *error)
+{
+    const struct mprof_timeline_visitor visitor = {.track = open_track,
+                                                   .begin = add_slice,
+                                                   .track_end = close_track,
+                                                   .needs_no_links = builder->survey != NULL};
+    bool whole = mprof_critical_path(builder->job, add_path_segment, builder, error);
+    close_row(builder, &builder->path_row);
+    whole = whole && mprof_timeline_walk(builder->job, &visitor, builder, error);
+    free(builder->text.data);
+    return whole;
+}
+
+bool mprof_html_survey(struct mprof_job *job, struct mprof_html_survey *survey,
+                       struct mprof_error *error)
+{
+    *survey = (struct mprof_html_survey){0};
+    bool whole = visit_all(&(struct builder){.job = job, .survey = survey}, error);
+    /* What begins an item at one level does so at all finer ones. */
+    for (size_t i = MPROF_HTML_LEVELS; i > 0; i--)
+        survey->items[i - 1] += survey->items[i];
+    return whole;
+}
+
+bool mprof_html_timeline_build(struct mprof_html_timeline *timeline, struct mprof_job *job,
+                               const struct mprof_html_survey *survey, uint64_t most_items,
+                               struct mprof_error *error)
+{
+    *timeline = (struct mprof_html_timeline){
+        .level = MPROF_HTML_FULL_DETAIL, .arrows = MPROF_MAP(uint64_t, struct mprof_html_arrow)};
+    uint64_t rows = survey->items[MPROF_HTML_LEVELS];
+    while (survey->items[timeline->level + 1] > (most_items > rows ? most_items : rows))
+        timeline->level++;
+    return visit_all(&(struct builder){.job = job, .timeline = timeline, .most_items = most_items},
+                     error);
+}
+
+void mprof_html_timeline_free(struct mprof_html_timeline *timeline)
+{
+    MPROF_EACH (row, &timeline->rows) {
+        free(row->items.items);
+        free(row->track);
+    }
+    free(timeline->rows.items);
+    mprof_string_set_free(&timeline->names);
+    mprof_string_set_free(&timeline->details);
+    mprof_map_free(&timeline->arrows);
+}

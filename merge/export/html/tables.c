@@ -1,0 +1,100 @@
+#include "merge/export/html/content.h"
+
+#include "merge/report/escape.h"
+#include "merge/report/printer.h"
+#include "merge/report/registry.h"
+
+#include <inttypes.h>
+
+/* The summary has a few rows per name, not per rank, and the page is built on it. */
+enum {
+    MOST_SUMMARY_ROWS = 10000
+};
+
+struct table {
+    struct mprof_sink sink; /* first, so that a sink's address is its table's */
+    struct mprof_text *json;
+    const struct mprof_report_column *columns;
+    size_t column_count;
+    uint64_t rows, most_rows;
+};
+
+static const char *type_name(enum mprof_cell_type type)
+{
+    switch (type) {
+    case MPROF_CELL_NANOSECONDS:
+    case MPROF_CELL_INSTANT:
+        return "time";
+    case MPROF_CELL_BYTES:
+        return "bytes";
+    case MPROF_CELL_PERCENT:
+        return "percent";
+    default:
+        return mprof_cell_is_text(type) ? "text" : "number";
+    }
+}
+
+static void add_columns(struct mprof_sink *sink, const struct mprof_report_column *columns,
+                        size_t count)
+{
+    struct table *table = (struct table *)sink;
+    table->columns = columns;
+    table->column_count = count;
+    for (size_t i = 0; i < count; i++)
+        mprof_text_printf(table->json, "%s{\"name\":\"%s\",\"type\":\"%s\"}", i ? "," : "",
+                          columns[i].name, type_name(columns[i].type));
+    mprof_text_add(table->json, "],\"rows\":[");
+}
+
+static void add_row(struct mprof_sink *sink, const struct mprof_cell *cells)
+{
+    struct table *table = (struct table *)sink;
+    if (table->rows++ >= table->most_rows)
+        return;
+    mprof_text_add(table->json, table->rows > 1 ? ",[" : "[");
+    for (size_t i = 0; i < table->column_count; i++) {
+        enum mprof_cell_type type = table->columns[i].type;
+        mprof_text_add(table->json, i ? "," : "");
+        if (mprof_cell_is_text(type) && !cells[i].absent)
+            mprof_escape_json(table->json, cells[i].text);
+        else if (!mprof_add_plain_number(table->json, type, &cells[i]))
+            mprof_text_add(table->json, "null");
+    }
+    mprof_text_add_char(table->json, ']');
+}
+
+/* The rest have a row per event, or are shown in another form. */
+static bool sums_up(const char *report, bool has_baseline)
+{
+    static const char *const left_out[] = {"trace",  "nvprof",  "messages",
+                                           "matrix", "metrics", "findings"};
+    for (size_t i = 0; i < MPROF_COUNT(left_out); i++)
+        if (strstr(report, left_out[i]))
+            return false;
+    return has_baseline || strcmp(report, "baseline") != 0;
+}
+
+bool mprof_html_add_tables(struct mprof_text *json, struct mprof_job *job, bool has_baseline,
+                           uint64_t most_rows, struct mprof_error *error)
+{
+    const char *separator = "";
+    const struct mprof_report *report;
+    mprof_text_add(json, ",\"tables\":[");
+    for (size_t i = 0; (report = mprof_report_at(i)); i++) {
+        if (!sums_up(report->name, has_baseline))
+            continue;
+        struct table table = {{.begin = add_columns, .row = add_row},
+                              json,
+                              .most_rows =
+                                  report == &mprof_summary_report ? MOST_SUMMARY_ROWS : most_rows};
+        mprof_text_printf(json, "%s{\"name\":\"%s\",\"help\":", separator, report->name);
+        mprof_escape_json(json, report->help);
+        mprof_text_add(json, ",\"columns\":[");
+        if (!report->write(job, &table.sink, error))
+            return false;
+        mprof_text_printf(json, "],\"total\":%" PRIu64 "}", table.rows);
+        separator = ",";
+    }
+    mprof_text_add_char(json, ']');
+    return true;
+}

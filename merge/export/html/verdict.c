@@ -1,0 +1,53 @@
+#include "merge/export/html/content.h"
+
+#include "merge/analyse/analyse.h"
+#include "merge/report/escape.h"
+#include "merge/report/warnings.h"
+
+#include <inttypes.h>
+
+static void add_member(struct mprof_text *json, const char *key, const char *text)
+{
+    mprof_text_printf(json, ",\"%s\":", key);
+    mprof_escape_json(json, text);
+}
+
+static void add_finding(struct mprof_text *json, const struct mprof_finding *finding)
+{
+    mprof_text_printf(json,
+                      "{\"rank\":%d,\"gpu\":%u,\"start\":%" PRId64 ",\"end\":%" PRId64
+                      ",\"time\":%" PRId64 ",\"share\":%.4f",
+                      finding->rank, finding->gpu, finding->start_ns, finding->end_ns,
+                      finding->time_ns, finding->share);
+    add_member(json, "kind", finding->kind);
+    add_member(json, "sentence", finding->sentence);
+    add_member(json, "evidence", finding->evidence);
+    add_member(json, "advice", finding->advice);
+    mprof_text_add_char(json, '}');
+}
+
+bool mprof_html_add_verdict(struct mprof_text *json, struct mprof_job *job,
+                            struct mprof_error *error)
+{
+    const struct mprof_findings *findings = mprof_findings(job, error);
+    if (!findings)
+        return false;
+    mprof_text_add(json, ",\"findings\":[");
+    MPROF_EACH (finding, &findings->ranked) {
+        mprof_text_add(json, finding == findings->ranked.items ? "" : ",");
+        add_finding(json, finding);
+    }
+    mprof_text_add_char(json, ']');
+    add_member(json, "caveat", findings->caveat);
+
+    struct mprof_lines warnings = {0};
+    bool whole = mprof_job_warnings(job, &warnings, error);
+    mprof_text_add(json, ",\"warnings\":[");
+    MPROF_EACH (warning, &warnings) {
+        mprof_text_add(json, warning == warnings.items ? "" : ",");
+        mprof_escape_json(json, *warning);
+    }
+    mprof_text_add_char(json, ']');
+    mprof_lines_free(&warnings);
+    return whole;
+}

@@ -1,0 +1,94 @@
+// Unpacks the job that page.c and rows_encoding.c put into the page.
+import { byId } from "./dom.js";
+import { shortName } from "./format.js";
+
+async function unpack(id) {
+  const text = atob(byId(id).textContent);
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const stream = new Response(packed).body.pipeThrough(new DecompressionStream("deflate"));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+function varintReader(bytes) {
+  let position = 0;
+  return () => {
+    // Not shifts, which stop at 32 bits.
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = bytes[position++];
+      value += (byte & 127) * scale;
+      if (!(byte >= 128)) return value;
+    }
+  };
+}
+
+// Items are numbered through all rows; a row has `length` of them from `first` on.
+function readItems(timeline, next) {
+  const total = timeline.rows.reduce((sum, row) => sum + row.length, 0);
+  const [start, end, busyBefore] = [0, 1, 2].map(() => new Float64Array(total + 1));
+  const [name, count, extra, rowOf] = [0, 1, 2, 3].map(() => new Uint32Array(total));
+  let first = 0;
+  timeline.rows.forEach((row, number) => {
+    row.first = first;
+    row.last = first + row.length - 1;
+    first += row.length;
+    for (let i = row.first, time = 0; i <= row.last; i++) {
+      start[i] = time += next();
+      end[i] = time += next();
+    }
+    for (const field of [name, count, extra]) {
+      for (let i = row.first; i <= row.last; i++) field[i] = next();
+    }
+    rowOf.fill(number, row.first, first);
+  });
+  let blocks = 0;
+  for (let i = 0; i < total; i++) {
+    blocks += count[i] > 1;
+    busyBefore[i + 1] = busyBefore[i] + (end[i] - start[i]) * (count[i] > 1 ? extra[i] / 1000 : 1);
+  }
+  return { total, blocks, start, end, busyBefore, name, count, extra, rowOf };
+}
+
+function readArrows(timeline, next) {
+  const [from, to] = [0, 1].map(() => new Uint32Array(timeline.arrowCount));
+  for (let i = 0; i < timeline.arrowCount; i++) {
+    from[i] = timeline.rows[next()].first + next();
+    to[i] = timeline.rows[next()].first + next();
+  }
+  return { from, to };
+}
+
+function splitName(text) {
+  const tab = text.indexOf("\t");
+  const kind = text.slice(0, tab);
+  const full = text.slice(tab + 1);
+  return { kind, full, label: kind === "kernel" || kind === "path" ? shortName(full) : full };
+}
+
+export async function loadJob() {
+  const [json, numbers] = await Promise.all([unpack("job-json"), unpack("job-numbers")]);
+  const job = JSON.parse(new TextDecoder().decode(json));
+  const next = varintReader(numbers);
+  job.timeline.items = readItems(job.timeline, next);
+  job.timeline.arrows = readArrows(job.timeline, next);
+  job.timeline.names = job.timeline.names.map(splitName);
+  return job;
+}
+
+// A report's rows as objects.
+export function records(job, report) {
+  const table = job.tables.find(({ name }) => name === report);
+  return (table?.rows ?? []).map((row) =>
+    Object.fromEntries(table.columns.map(({ name }, i) => [name, row[i]])));
+}
+
+// The first index from `low` up to `high` whose value is `wanted` or more; else `high` + 1.
+export function firstAtLeast(values, low, high, wanted) {
+  while (low <= high) {
+    const middle = (low + high) >>> 1;
+    if (values[middle] < wanted) low = middle + 1;
+    else high = middle - 1;
+  }
+  return low;
+}

@@ -1,0 +1,66 @@
+// Building the page. Text always goes in as text, never as markup.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+export const button = (label, onclick) => element("button", { type: "button", onclick }, label);
+
+export function factList(facts) {
+  return facts.map(([name, value]) =>
+    element("div", {}, element("dt", {}, name), element("dd", {}, value)));
+}
+
+export function swatch(colour) {
+  const node = element("i");
+  node.style.background = `var(--${colour})`;
+  return node;
+}
+
+export const legendItems = (parts) =>
+  parts.map(({ colour, label }) => element("li", {}, swatch(colour), label));
+
+// Fills a <select>, and shows the first choice.
+export function offerChoices(select, labels, show) {
+  select.append(...labels.map((label) => element("option", {}, label)));
+  select.onchange = () => show(select.selectedIndex);
+  show(0);
+}
+
+export const themeColour = (name) =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+// A cleared context that draws in CSS pixels, sharp on any screen.
+export function prepareCanvas(canvas, width, height) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  canvas.style.width = `${width}px`;
+  canvas.style.height = `${height}px`;
+  const context = canvas.getContext("2d");
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.font = '11px system-ui, "Inter", sans-serif';
+  context.textBaseline = "middle";
+  return context;
+}
+
+export function redrawWhenChanged(node, draw) {
+  new ResizeObserver(() => requestAnimationFrame(draw)).observe(node);
+  new MutationObserver(draw).observe(document.documentElement, { attributes: true });
+}
+
+// `describe` gives the text for a point of the node, or nothing.
+export function addTooltip(node, describe) {
+  const tooltip = byId("tooltip");
+  node.addEventListener("pointerleave", () => (tooltip.hidden = true));
+  node.addEventListener("pointermove", (event) => {
+    const text = event.buttons ? "" : describe(event.offsetX, event.offsetY);
+    tooltip.hidden = !text;
+    tooltip.textContent = text;
+    tooltip.style.left = `${Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 20)}px`;
+    tooltip.style.top = `${event.clientY + 16}px`;
+  });
+}

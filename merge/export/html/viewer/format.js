@@ -1,0 +1,46 @@
+// Numbers for people.
+
+function withUnit(value, step, units) {
+  let unit = 0;
+  for (; Math.abs(value) >= 999.5 && unit < units.length - 1; unit++) value /= step;
+  const digits = unit === 0 || Math.abs(value) >= 999.5 ? value.toFixed(0) : value.toPrecision(3);
+  return `${digits} ${units[unit]}`;
+}
+
+export const formatTime = (ns) => withUnit(ns, 1000, ["ns", "µs", "ms", "s"]);
+export const formatBytes = (bytes) => withUnit(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
+export const formatPercent = (percent) => `${percent.toFixed(1)}%`;
+
+const numberFormat = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
+export const formatNumber = (value) => numberFormat.format(value);
+
+// Seconds, with as many digits as tell apart instants that lie `step` ns apart.
+export function formatInstant(ns, step = 1) {
+  return `${(ns / 1e9).toFixed(Math.max(0, 9 - Math.floor(Math.log10(step))))} s`;
+}
+
+export const counted = (count, one, many = `${one}s`) =>
+  `${formatNumber(count)} ${count === 1 ? one : many}`;
+
+// Round instants for an axis: their distance, and the instants themselves.
+export function timeTicks(start, end, wanted) {
+  const rough = Math.max(1, (end - start) / wanted);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  const instants = [];
+  for (let time = Math.ceil(start / step) * step; time <= end; time += step) instants.push(time);
+  return { step, instants };
+}
+
+// A kernel's name without its return type and parameters.
+export function shortName(name) {
+  if (!name.endsWith(")")) return name;
+  for (let i = name.length - 1, depth = 0; i > 0; i--) {
+    depth += (name[i] === ")") - (name[i] === "(");
+    if (depth === 0) return name.slice(0, i).replace(/^void /, "");
+  }
+  return name;
+}
+
+export const shellWord = (word) =>
+  /^[\w./,:+=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
