@@ -176,6 +176,12 @@ struct mprof_clock_row mprof_rank_clock_row(const struct mprof_rank_clock *clock
     return clock->row;
 }
 
+void mprof_rank_clock_restate(const struct mprof_rank_clock *clock, struct mprof_rank_row *rank)
+{
+    rank->start = clock->start_ticks;
+    rank->end = clock->end_ticks;
+}
+
 int64_t mprof_rank_clock_general_ns(const struct mprof_rank_clock *clock, int64_t ticks)
 {
     int64_t reading = mprof_tick_scale_reading(&clock->scale, ticks);

@@ -20,6 +20,7 @@ struct mprof_align_rank {
     size_t anchor_count;
     const struct mprof_clock_sample_row *samples;
     size_t sample_count;
+    uint32_t host; /* equal for ranks on one host; 0 if unknown */
 };
 
 struct mprof_aligner *mprof_aligner_create(void);

@@ -4,6 +4,9 @@
 
 #define UNIT_RATE (INT64_C(1) << MPROF_SCALE_BITS)
 
+/* NTP slews the wall clock by less than this between two ranks' starts. */
+#define SAME_CLOCK_NS 1000000
+
 static int64_t difference(int64_t later, int64_t earlier)
 {
     return mprof_time_clamp((__int128)later - earlier);
@@ -28,8 +31,29 @@ static const struct mprof_process_row *main_process(const struct mprof_align_ran
     return rank->process_count ? rank->processes : NULL;
 }
 
+/* How far one monotonic clock is ahead of another on the same host. */
+static int64_t lead(const struct mprof_clock_anchor_row *ahead,
+                    const struct mprof_clock_anchor_row *behind)
+{
+    return difference(ahead->monotonic, behind->monotonic) - difference(ahead->wall, behind->wall);
+}
+
+/* A step of the wall clock also gives a lead, but leaves the process within the rank's life. */
+static void follow_time_namespace(struct mprof_rank_clock *clock)
+{
+    if (clock->kind != MPROF_CLOCK_MONOTONIC || clock->first_anchor.ticks == 0 ||
+        (clock->anchor.ticks >= clock->start_ticks && clock->anchor.ticks <= clock->end_ticks))
+        return;
+    int64_t shift = lead(&clock->anchor, &clock->first_anchor);
+    if (llabs(shift) < SAME_CLOCK_NS)
+        return;
+    clock->start_ticks = difference(clock->start_ticks, -shift);
+    clock->end_ticks = difference(clock->end_ticks, -shift);
+}
+
 static void read_marks(struct mprof_rank_clock *clock, const struct mprof_align_rank *rank)
 {
+    clock->mpi_end_ticks = clock->end_ticks;
     for (size_t i = 0; i < rank->sample_count; i++) {
         const struct mprof_clock_sample_row *sample = &rank->samples[i];
         if (sample->peer == MPROF_CLOCK_MARK_INIT) {
@@ -48,8 +72,8 @@ void mprof_domains_add_rank(struct mprof_domains *domains, const struct mprof_al
     clock->row.rank = row->rank;
     clock->kind = row->clock == MPROF_CLOCK_TSC ? MPROF_CLOCK_TSC : MPROF_CLOCK_MONOTONIC;
     clock->start_ticks = row->start;
-    clock->end_ticks = clock->mpi_end_ticks = row->end;
-    read_marks(clock, rank);
+    clock->end_ticks = row->end;
+    clock->host = rank->host;
 
     clock->anchor = (struct mprof_clock_anchor_row){row->start, row->start, row->start_wall};
     for (size_t i = 0; i < rank->anchor_count; i++) {
@@ -64,6 +88,8 @@ void mprof_domains_add_rank(struct mprof_domains *domains, const struct mprof_al
     if (process && process->anchor_ticks)
         clock->anchor = (struct mprof_clock_anchor_row){
             process->anchor_ticks, process->anchor_monotonic, process->anchor_wall};
+    follow_time_namespace(clock);
+    read_marks(clock, rank);
 }
 
 static int compare_ranks(const void *left, const void *right)
@@ -88,12 +114,35 @@ struct mprof_rank_clock *mprof_domains_search(const struct mprof_domains *domain
     return NULL;
 }
 
+/* A rank that never called MPI or CUDA has named no domain. It takes that of its host's first rank
+ * with one, or else of its first rank, if their clocks read the same. */
+static void adopt_domains(struct mprof_domains *domains)
+{
+    struct mprof_map firsts = MPROF_MAP(uint32_t, struct mprof_rank_clock *);
+    MPROF_EACH (clock, &domains->ranks) {
+        struct mprof_rank_clock **first = mprof_must(mprof_map_put(&firsts, &clock->host));
+        if (!*first || (!(*first)->domain_key && clock->domain_key))
+            *first = clock;
+    }
+    MPROF_EACH (clock, &domains->ranks) {
+        if (clock->domain_key)
+            continue;
+        struct mprof_rank_clock **first = mprof_must(mprof_map_find(&firsts, &clock->host));
+        if (clock != *first && clock->host &&
+            llabs(lead(&clock->anchor, &(*first)->anchor)) < SAME_CLOCK_NS)
+            clock->domain_key = (*first)->domain_key;
+        else
+            clock->domain_key = mprof_hash(&clock->row.rank, sizeof(clock->row.rank), 1);
+    }
+    mprof_map_free(&firsts);
+}
+
 static void number_domains(struct mprof_domains *domains)
 {
     struct mprof_map numbers = MPROF_MAP(uint64_t, size_t);
     MPROF_EACH (clock, &domains->ranks) {
         size_t *number = mprof_must(mprof_map_put(&numbers, &clock->domain_key));
-        if (*number == 0 || clock->domain_key == 0)
+        if (*number == 0)
             *number = ++domains->count;
         clock->domain = (uint32_t)(*number - 1);
     }
@@ -194,6 +243,7 @@ void mprof_domains_form(struct mprof_domains *domains)
     if (domains->ranks.count)
         qsort(domains->ranks.items, domains->ranks.count, sizeof(*domains->ranks.items),
               compare_ranks);
+    adopt_domains(domains);
     number_domains(domains);
     struct domain_facts *facts = mprof_allocate(domains->count + 1, sizeof(*facts));
     gather_facts(domains, facts);

@@ -16,7 +16,8 @@ struct mprof_rank_clock {
     struct mprof_clock_row row;
 
     /* What is kept of the rank's file. */
-    uint64_t domain_key; /* 0 if no process attached */
+    uint64_t domain_key; /* at first 0 if no process attached */
+    uint32_t host;
     int64_t start_ticks, end_ticks;
     int64_t mpi_start_ticks, mpi_end_ticks;
     bool has_marks;
@@ -25,6 +26,11 @@ struct mprof_rank_clock {
 };
 
 struct mprof_clock_row mprof_rank_clock_row(const struct mprof_rank_clock *clock);
+
+/* mprof stamps a rank's start and end, and the application may have entered another time namespace
+ * since. This restates them in the application's ticks. */
+void mprof_rank_clock_restate(const struct mprof_rank_clock *clock, struct mprof_rank_row *rank);
+
 int64_t mprof_rank_clock_duration_ns(const struct mprof_rank_clock *clock, int64_t ticks);
 int64_t mprof_rank_clock_general_ns(const struct mprof_rank_clock *clock, int64_t ticks);
 

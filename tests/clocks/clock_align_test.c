@@ -37,8 +37,8 @@ static struct mprof_aligner *create(const struct rank *ranks, size_t count)
             .clock = rank->ticks_per_ns ? MPROF_CLOCK_TSC : MPROF_CLOCK_MONOTONIC,
         };
         struct mprof_process_row process = {.clock_domain = rank->domain};
-        mprof_aligner_add_rank(aligner,
-                               &(struct mprof_align_rank){&row, &process, 1, anchors, 2, NULL, 0});
+        mprof_aligner_add_rank(
+            aligner, &(struct mprof_align_rank){&row, &process, 1, anchors, 2, NULL, 0, 0});
     }
     return aligner;
 }
@@ -235,7 +235,7 @@ static void test_nonsense(uint64_t state)
             samples[i] = (struct mprof_clock_sample_row){b, c, a, (int32_t)(wild(&state) % RANKS)};
         }
         mprof_aligner_add_rank(
-            aligner, &(struct mprof_align_rank){&info, &process, 1, anchors, 2, samples, 4});
+            aligner, &(struct mprof_align_rank){&info, &process, 1, anchors, 2, samples, 4, 0});
     }
     int64_t times[ORDERS][2];
     int orders = (int)(state >> 40) % ORDERS;

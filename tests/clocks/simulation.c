@@ -140,7 +140,7 @@ static void add_rank(struct cluster *cluster, int rank)
     };
     struct mprof_process_row process = {.clock_domain = (uint64_t)rank / 2 + 1};
     mprof_aligner_add_rank(cluster->aligner, &(struct mprof_align_rank){&row, &process, 1, anchors,
-                                                                        2, samples, count});
+                                                                        2, samples, count, 0});
 }
 
 static int64_t aligned(const struct cluster *cluster, int rank, int64_t at_ticks)

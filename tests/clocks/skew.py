@@ -26,11 +26,13 @@ class Clock:
         gaining = min(age, 2 * self.turn_ns - age)
         return true_ns + self.offset_s * SECOND + int(self.drift_ppm * 1e-6 * gaining)
 
+    def namespace(self) -> list[str]:
+        shift = ["unshare", "--time", f"--monotonic={self.offset_s}", "--fork", "--kill-child"]
+        return shift if self.offset_s else []
+
     def prefix(self, build: pathlib.Path) -> list[str]:
         """What goes before `mprof` on a command line."""
-        shift = ["unshare", "--time", f"--monotonic={self.offset_s}", "--fork", "--kill-child"]
-        return [*(shift if self.offset_s else []), "env",
-                f"LD_PRELOAD={build}/tests/lib/libbent_clock.so",
+        return [*self.namespace(), "env", f"LD_PRELOAD={build}/tests/lib/libbent_clock.so",
                 f"BENT_SINCE_NS={self.since_ns + self.offset_s * SECOND}",
                 f"BENT_DRIFT_PPM={self.drift_ppm}", f"BENT_TURN_NS={self.turn_ns}"]
 

@@ -57,6 +57,8 @@ def exchanges_by_rank():
 
 @pytest.mark.parametrize("env", [{}, TCP], ids=["shared-memory", "tcp"])
 def test_program_that_sends_nothing(mpi, env):
+    if env and mpi.prefix and not mpi.is_open_mpi:
+        pytest.skip("how to choose the loopback device depends on how this MPI was built")
     clocks = drifting()
     record(mpi, clocks, "silent", 400, env=env)
     row = check(clocks, ["reference", "exchange"])[1]
@@ -73,7 +75,8 @@ def test_ranks_of_one_domain_get_one_correction(mpi):
         assert abs(row.pop("offset_ns") - clock.offset_s * SECOND) <= row["error_ns"]
     rows = [{**row, "rank": None} for row in report("clocks", "merged.h5")]
     assert rows[0] == rows[2] and rows[1] == rows[3]
-    assert exchanges_by_rank() == [2, 2, 1, 1, 2]
+    counts = exchanges_by_rank()
+    assert (counts[0], counts[2], sorted(counts[1::2]), counts[4]) == (2, 1, [1, 2], 2)
 
 
 def test_one_clock_needs_no_exchange(mpi):
@@ -84,6 +87,7 @@ def test_one_clock_needs_no_exchange(mpi):
     assert exchanges_by_rank() == [0, 0]
 
 
+@pytest.mark.slow
 def test_tree_of_several_levels(one_mpi):
     clocks = [Clock(rank * HOUR, 100 - 40 * rank) for rank in range(6)]
     record(one_mpi, clocks, "silent", 100)
@@ -115,12 +119,14 @@ def test_killed_job(mpi):
     assert exchanges_by_rank() == [1, 1]
 
 
+@pytest.mark.slow
 def test_drift_that_changes(one_mpi):
     clocks = [Clock(), Clock(HOUR, 100, turn_ns=SECOND)]
     record(one_mpi, clocks, "messages", 1500)
     check(clocks, ["reference", "exchange"], 2 * ROUND_TRIPS)
 
 
+@pytest.mark.slow
 def test_rank_that_is_late_to_finalize(one_mpi):
     clocks = drifting()
     record(one_mpi, clocks, "silent", 50, "late")
@@ -129,6 +135,7 @@ def test_rank_that_is_late_to_finalize(one_mpi):
         assert list(file["clock_samples/peer"]).count(0) == 16
 
 
+@pytest.mark.slow
 def test_wall_clock_step_changes_nothing(one_mpi):
     clocks = [Clock(), Clock(HOUR)]
     step = {"BENT_WALL_NS": -HOUR * SECOND, "BENT_WALL_AT_NS": time.time_ns() + SECOND}

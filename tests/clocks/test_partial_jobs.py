@@ -38,6 +38,7 @@ def test_application_sees_nothing(mpi, wrappers, measured):
     assert exchanged() == measured
 
 
+@pytest.mark.slow
 def test_hasty_ranks_never_hang(mpi):
     """With next to no patience, ranks give up on each other at every step of the protocol."""
     for divisor in (1000, 100000):
