@@ -13,6 +13,7 @@ enum {
     /* Not a power of two, or all planes would compete for the same cache sets. */
     PLANE_STRIDE = MPROF_CHUNK_ROWS + 192,
     SHORTEST_DEFLATED = 48,
+    FEW_ROWS = 4,
     HABIT_TURNS = 31,
     COLUMN_FRAME_BYTES =
         sizeof(uint32_t) + MPROF_STREAM_MARK_BYTES + MPROF_STREAM_MARK_BYTES + MPROF_ADLER_BYTES,
@@ -118,24 +119,49 @@ static unsigned char *put_varying(struct encoding *encoding, unsigned char *out,
     return end ? end : mprof_block_stored(out, plane, count);
 }
 
-static unsigned char *put_stream(struct encoding *encoding, unsigned char *out,
-                                 const struct mprof_column *column)
+static unsigned char *put_planes(struct encoding *encoding, unsigned char *out,
+                                 const struct mprof_column *column, uint32_t *adler)
 {
     size_t count = encoding->count, padding = encoding->stored_rows - count;
-    uint32_t adler = 1;
-    out = mempcpy(out, MPROF_STREAM_START, MPROF_STREAM_MARK_BYTES);
     for (size_t byte = column->offset; byte < column->offset + column->bytes; byte++) {
         const unsigned char *plane = encoding->planes.varying[byte];
         if (plane) {
             unsigned char last = plane[count - 1];
             out = mprof_block_repeat(put_varying(encoding, out, byte), last, padding);
-            adler = mprof_adler32_repeat(mprof_adler32(adler, plane, count), last, padding);
+            *adler = mprof_adler32_repeat(mprof_adler32(*adler, plane, count), last, padding);
         } else {
             unsigned char value = encoding->planes.constant[byte];
             out = put_constant(encoding, out, value);
-            adler = mprof_adler32_repeat(adler, value, encoding->stored_rows);
+            *adler = mprof_adler32_repeat(*adler, value, encoding->stored_rows);
         }
     }
+    return out;
+}
+
+/* A block for each plane would be mostly headers, in every heartbeat. */
+static unsigned char *put_few_rows(const struct encoding *encoding, unsigned char *out,
+                                   const struct mprof_column *column, uint32_t *adler)
+{
+    unsigned char shuffled[FEW_ROWS * sizeof(uint64_t)];
+    size_t bytes = 0;
+    for (size_t byte = column->offset; byte < column->offset + column->bytes; byte++) {
+        const unsigned char *plane = encoding->planes.varying[byte];
+        for (size_t row = 0; row < encoding->count; row++)
+            shuffled[bytes++] = plane ? plane[row] : encoding->planes.constant[byte];
+    }
+    *adler = mprof_adler32(*adler, shuffled, bytes);
+    return mprof_block_stored(out, shuffled, bytes);
+}
+
+static unsigned char *put_stream(struct encoding *encoding, unsigned char *out,
+                                 const struct mprof_column *column)
+{
+    uint32_t adler = 1;
+    out = mempcpy(out, MPROF_STREAM_START, MPROF_STREAM_MARK_BYTES);
+    if (encoding->count <= FEW_ROWS && encoding->count == encoding->stored_rows)
+        out = put_few_rows(encoding, out, column, &adler);
+    else
+        out = put_planes(encoding, out, column, &adler);
     out = mempcpy(out, MPROF_STREAM_END, MPROF_STREAM_MARK_BYTES);
     adler = htobe32(adler);
     return mempcpy(out, &adler, sizeof(adler));

@@ -110,7 +110,7 @@ bool mprof_cursor_next(struct mprof_cursor *cursor, const void **rows, size_t *c
     *count = 0;
     if (cursor->extent.fault)
         return damaged(cursor, cursor->extent.fault, error);
-    if (cursor->next_row == cursor->end_row)
+    if (cursor->extent.chunk_rows == 0 || cursor->next_row == cursor->end_row)
         return true;
 
     size_t position = cursor->next_row % cursor->extent.chunk_rows;

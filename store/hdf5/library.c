@@ -8,6 +8,22 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static hid_t access_properties = H5I_INVALID_HID;
 static int system_error;
 
+#ifdef MPROF_LEAK_CHECKED
+/* HDF5 1.10 leaks its own memory when a checksum or a write fails. Ours is still checked. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+__attribute__((visibility("default"))) const char *__lsan_default_options(void);
+
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libhdf5";
+}
+
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+#endif
+
 /* HDF5 gives errno only as part of a message. */
 static herr_t find_system_error(unsigned depth, const H5E_error2_t *entry, void *unused)
 {
