@@ -182,7 +182,9 @@ void *mprof_bind(const void *caller)
 __attribute__((constructor)) static void explain_static_mpi(void)
 {
     int saved_errno = errno;
-    if (mprof_detect_static_mpi("/proc/self/exe") && mpi_is_wanted())
+    const char *path = mprof_objects_find("PMPI_Init");
+    bool has_shared_mpi = path && *path;
+    if (!has_shared_mpi && mprof_detect_static_mpi("/proc/self/exe") && mpi_is_wanted())
         mprof_warn("MPI is not traced: it is linked statically into %s; link it dynamically",
                    program_invocation_name);
     errno = saved_errno;

@@ -11,10 +11,10 @@
 #define MPROF_ENTRIES (2 * MPROF_FUNCTIONS)
 
 struct mprof_gate {
-    uint32_t entry;          /* the last one passed; entries.S needs it to come first */
-    uintptr_t frame;         /* of the recorded call that the thread is inside, or 0 */
+    uint32_t entry;           /* the last one passed; entries.S needs it to come first */
+    uintptr_t frame;          /* of the recorded call that the thread is inside, or 0 */
     uintptr_t return_address; /* of that call */
-    struct mprof_call *call; /* the thread's state, from its first call on */
+    struct mprof_call *call;  /* the thread's state, from its first call on */
 };
 
 MPROF_EXPORT extern _Thread_local struct mprof_gate mprof_gate

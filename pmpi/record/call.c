@@ -156,9 +156,10 @@ struct mprof_call *mprof_call_enter(enum mprof_function function, const uintptr_
     return mprof_call_begin(function, frame, return_address);
 }
 
-__attribute__((no_sanitize_address)) bool mprof_call_is_still_open(void)
+bool mprof_call_is_still_open(void)
 {
-    return ((const uintptr_t *)mprof_gate.frame)[1] == mprof_gate.return_address;
+    return mprof_return_address_at((const uintptr_t *)mprof_gate.frame + 1) ==
+           mprof_gate.return_address;
 }
 
 void mprof_call_lose(void)

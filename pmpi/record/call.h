@@ -92,7 +92,8 @@ void *mprof_scratch_grow(struct mprof_scratch *scratch, size_t bytes);
 
 MPROF_COLD struct mprof_call *mprof_call_catch_up(void);
 
-/* False if an error handler has jumped or thrown out of the gate's call, and its stack is reused. */
+/* False if an error handler has jumped or thrown out of the gate's call, and its stack is reused.
+ */
 bool mprof_call_is_still_open(void);
 
 /* For a call that returns to find the thread's state taken: by a fork or a user-level thread. */
@@ -127,6 +128,20 @@ uint32_t mprof_site_find(struct mprof_call *call, enum mprof_function function,
 bool mprof_is_device_memory(const void *buffer);
 
 #pragma GCC visibility pop
+
+/* Reads a word of the stack that may be anything. */
+__attribute__((no_sanitize_address)) static inline uintptr_t
+mprof_return_address_at(const uintptr_t *place)
+{
+#if defined(__aarch64__)
+    /* XPACLRI removes the signature of pointer authentication, and does nothing without it. */
+    register uintptr_t address __asm__("x30") = *place;
+    __asm__("hint 7" : "+r"(address));
+    return address;
+#else
+    return *place;
+#endif
+}
 
 MPROF_INLINE uint64_t mprof_site_key(enum mprof_function function, uintptr_t address)
 {

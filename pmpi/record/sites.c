@@ -107,11 +107,6 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data
                                                                       : _URC_END_OF_STACK;
 }
 
-__attribute__((no_sanitize_address)) static uintptr_t word_at(const uintptr_t *place)
-{
-    return *place;
-}
-
 static void remember_hops(struct mprof_call *call, enum mprof_function function,
                           const struct chain *chain, const uintptr_t *place)
 {
@@ -119,7 +114,7 @@ static void remember_hops(struct mprof_call *call, enum mprof_function function,
         const uintptr_t *next = chain->stack_pointers[i] - 1;
         if (next - place > LONGEST_HOP_WORDS)
             return;
-        while (next > place && word_at(next) != chain->addresses[i])
+        while (next > place && mprof_return_address_at(next) != chain->addresses[i])
             next--;
         if (next <= place)
             return;
@@ -134,7 +129,7 @@ static MPROF_COLD uint32_t learn(struct mprof_call *call, enum mprof_function fu
 {
     if (!define_function(function))
         return 0;
-    struct chain chain = {.addresses = {word_at(place)}, .count = 1};
+    struct chain chain = {.addresses = {mprof_return_address_at(place)}, .count = 1};
     if (mprof_module_is_mpi(chain.addresses[0])) {
         _Unwind_Backtrace(add_frame, &chain);
         remember_hops(call, function, &chain, place);
@@ -147,7 +142,7 @@ uint32_t mprof_site_find(struct mprof_call *call, enum mprof_function function,
 {
     const uintptr_t *next = place;
     for (int frame = 0; frame < MOST_FRAMES; frame++) {
-        uint64_t known = recall(call, mprof_site_key(function, word_at(next)));
+        uint64_t known = recall(call, mprof_site_key(function, mprof_return_address_at(next)));
         if (!known)
             break;
         if (known < HOP)

@@ -35,7 +35,9 @@ IN_PLACE = ["Reduce", "Allreduce", "Gather", "Gatherv", "Scatter", "Scatterv", "
 
 
 def run_form(mpi, form):
-    trace(mpi, 3, build(mpi, "collectives.c"), form)
+    # MPICH 4.0's default algorithms fail as persistent collectives, also without mprof.
+    trace(mpi, 3, build(mpi, "collectives.c"), form, env={
+        f"MPIR_CVAR_I{name}_INTRA_ALGORITHM": "tsp_tree" for name in ("GATHER", "SCATTER")})
 
 
 def parts():

@@ -1,5 +1,7 @@
 """Requests, one-sided calls, files, sessions, polls, open calls and time windows."""
 
+import collections
+import contextlib
 import os
 import pathlib
 import signal
@@ -127,7 +129,7 @@ def test_interleaved_polls_are_a_row_per_site(mpi):
 ])
 def test_time_windows(one_mpi, window, recorded):
     for step in (1, 2, 3):
-        pathlib.Path(f"step.{step}").touch()
+        pathlib.Path(f"go.{step}").touch()
     trace(one_mpi, 1, *window, build(one_mpi, "features.c"), "in-steps")
     assert messages() == [(0, 0, 0, size) for size in recorded]
     assert_all_matched()
@@ -137,16 +139,54 @@ def test_recording_begins_after_the_delay(one_mpi):
     """The first message is sent before the delay is over, unless the machine is very slow."""
     delay = 1.5
     program = build(one_mpi, "features.c")
-    pathlib.Path("step.1").touch()
+    pathlib.Path("go.1").touch()
     started = time.monotonic()
     job = start(one_mpi.command(1, MPROF, "--delay", delay, program, "in-steps"))
-    wait_until(pathlib.Path("done.1").exists)
+    wait_until(pathlib.Path("reached.2").exists)
     was_early = time.monotonic() - started < delay
     time.sleep(delay)
     for step in (2, 3):
-        pathlib.Path(f"step.{step}").touch()
+        pathlib.Path(f"go.{step}").touch()
     finish(job)
     merge_all()
     sizes = [message[3] for message in messages()]
     assert sizes == [8, 12] or (not was_early and sizes == [4, 8, 12])
     assert_all_matched()
+
+
+def own_writer():
+    """The writer of the job that this test started: the one with a file open in this folder."""
+    for process in pathlib.Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "exe").resolve().name == "mprof-writer" and any(
+                    file.resolve().parent == pathlib.Path.cwd() for file in process.glob("fd/*")):
+                return int(process.name)
+    return None
+
+
+@pytest.mark.slow
+def test_messages_dropped_by_a_stuck_writer_shift_no_later_one(one_mpi):
+    def live_sends():
+        return sum(row["function"] == "MPI_Bsend" for row in report("mpi", "--no-output", "."))
+
+    job = start(one_mpi.command(1, MPROF, build(one_mpi, "features.c"), "flood"))
+    wait_until(lambda: pathlib.Path("reached.1").exists() and own_writer())
+    writer = own_writer()
+    os.kill(writer, signal.SIGSTOP)
+    try:
+        pathlib.Path("go.1").touch()
+        wait_until(pathlib.Path("reached.2").exists)
+    finally:
+        os.kill(writer, signal.SIGCONT)
+    wait_until(live_sends)
+    pathlib.Path("go.2").touch()
+    finish(job)
+    merge_all()
+
+    assert totals(1)[0]["MPI_Bsend"] == (40001, 160008, 0)
+    (rank,), (unmatched,) = rows("ranks"), table("unmatched")
+    assert rank["dropped"] == unmatched["skipped"] > 0
+    assert rank["unmatched"] == 0
+    sent = {row["start"]: row["bytes_sent"] for row in table("mpi_calls")}
+    assert collections.Counter((sent[row["send"]], row["bytes"]) for row in table("messages")) == {
+        (4, 4): 40000 - rank["dropped"], (8, 8): 1}

@@ -1,11 +1,12 @@
 """One program in every language: the same counts and bytes, each at the application's line."""
 
+import re
 import shutil
 
 import pytest
 
 from pmpi.tracing import (PROGRAMS, assert_all_matched, build, build_without_mpi, messages, rows,
-                          totals, trace, warnings)
+                          table, totals, trace, warnings)
 from support.tools import run
 
 EXPECTED = {
@@ -24,10 +25,21 @@ def check_twin():
     assert_all_matched()
 
 
-def check_sites(source):
+def check_sites(program):
+    """Each site is the address after the program's own call of that function."""
     sites = rows("sites")
     assert {site["module"].rsplit("/")[-1] for site in sites} == {"twin"}
     assert sorted((site["calls"], site["ranks"]) for site in sites) == [(2, 2)] * 5 + [(6, 2)] * 6
+    code = run(["objdump", "-d", "--no-show-raw-insn", program]).stdout
+    called = {int(address, 16): name.lower()
+              for name, address in re.findall(r"<(\w+)@\w+.*>\n(?= *(\w+):)", code)}
+    offsets = {site["id"]: site["offset"] for site in table("sites")}
+    for call in table("mpi_calls"):
+        assert called[offsets[call["site"]]].startswith(call["function"].lower().removesuffix("_c"))
+
+
+def check_lines(source):
+    sites = rows("sites")
     if not any(site["line"] for site in sites):
         pytest.skip("built without libdw: lines were not checked")
     lines = (PROGRAMS / source).read_text().splitlines()
@@ -44,10 +56,14 @@ def check_sites(source):
     ("twin.f90", ["-cpp", "-DUSE_MPI_F08"]),
 ], ids=["c", "c++", "mpif.h", "mpi", "mpi_f08"])
 def test_compiled(mpi, source, flags):
-    done = trace(mpi, 2, build(mpi, source, *flags))
+    program = build(mpi, source, *flags)
+    done = trace(mpi, 2, program)
     assert done.stderr == ""
     check_twin()
-    check_sites(source)
+    check_sites(program)
+    # gfortran 12 gives some calls through an interface the wrong line in its own tables.
+    if not any(flag.startswith("-DUSE_MPI") for flag in flags):
+        check_lines(source)
 
 
 def python_for(mpi, *modules):

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from pmpi.tracing import (PARTS, PROGRAMS, build, build_without_mpi, calls, table, trace, warnings)
+from pmpi.tracing import PARTS, PROGRAMS, build, build_without_mpi, calls, table, trace, warnings
 from support.tools import BUILD, MPROF, ROOT, run
 
 PRELOAD = PARTS / "libmprof-mpi.so"

@@ -27,7 +27,9 @@ static void persistent(void)
 /* Far more than the table of requests starts with, and sends that share one handle. */
 static void many_requests(void)
 {
-    enum { MANY = 3000 };
+    enum {
+        MANY = 3000
+    };
     static MPI_Request requests[2 * MANY];
     static int slots[MANY][2];
     for (int i = 0; i < MANY; i++)
@@ -183,19 +185,41 @@ static void interleaved_polls(void)
     poll_in_vain(1000, 1);
 }
 
-/* Messages of 1, 2 and 3 ints, each when the test says so. */
+/* Says that all before it is done, and waits for the test. */
+static void reach_step(int step)
+{
+    char name[32];
+    snprintf(name, sizeof name, "reached.%d", step);
+    fclose(fopen(name, "w"));
+    snprintf(name, sizeof name, "go.%d", step);
+    while (access(name, F_OK) != 0)
+        usleep(1000);
+}
+
 static void in_steps(void)
 {
     for (int step = 1; step <= 3; step++) {
-        char name[16];
-        snprintf(name, sizeof name, "step.%d", step);
-        while (access(name, F_OK) != 0)
-            usleep(1000);
+        reach_step(step);
         MPI_Sendrecv(in, step, MPI_INT, rank, 0, out, 64, MPI_INT, rank, 0, WORLD,
                      MPI_STATUS_IGNORE);
-        snprintf(name, sizeof name, "done.%d", step);
-        fclose(fopen(name, "w"));
     }
+}
+
+/* More messages than a ring holds, and then a larger one on their channel. */
+static void flood(void)
+{
+    enum {
+        FLOOD = 40000
+    };
+    static char buffer[FLOOD * (MPI_BSEND_OVERHEAD + 64)];
+    MPI_Buffer_attach(buffer, sizeof buffer);
+    reach_step(1);
+    for (int i = 0; i < FLOOD; i++)
+        MPI_Bsend(in, 1, MPI_INT, rank, 0, WORLD);
+    reach_step(2);
+    MPI_Bsend(in, 2, MPI_INT, rank, 0, WORLD);
+    for (int i = 0; i <= FLOOD; i++)
+        MPI_Recv(out, 2, MPI_INT, rank, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
 int main(int argc, char **argv)
@@ -214,6 +238,7 @@ int main(int argc, char **argv)
         {"ten-million-polls", ten_million_polls},
         {"interleaved-polls", interleaved_polls},
         {"in-steps", in_steps},
+        {"flood", flood},
     };
 #ifdef HAS_MPI_4_CALLS
     if (strcmp(argv[argc - 1], "sessions") == 0)

@@ -172,7 +172,7 @@ static void start(enum function starter, struct operation *operation, MPI_Reques
 
 static void send_one(const struct message *message, bool may_block)
 {
-    static const enum function senders[] = {Isend, Issend, Ibsend, Bsend,
+    static const enum function senders[] = {Isend, Issend,   Ibsend, Bsend,
                                             Start, Startall, Send,   Ssend};
     enum function sender = senders[draw(&own, may_block ? 8 : 6)];
     int count, dest = rank_in_comm[message->dest], tag = message->tag;
@@ -334,7 +334,8 @@ static void exchange_in_ring(void)
 }
 
 /* No deadlock: in each round, either all sends or all receives are posted first, without
- * blocking. A rank uses the same wildcards for the whole round, so every message finds a receive. */
+ * blocking. A rank uses the same wildcards for the whole round, so every message finds a receive.
+ */
 static void play_round(void)
 {
     struct message messages[MESSAGES];

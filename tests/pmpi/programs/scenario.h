@@ -18,12 +18,12 @@
 /* Test programs end with this status if their MPI lacks what they need. */
 #define UNSUPPORTED 77
 
-#define REQUIRE(condition)                                                   \
-    do {                                                                     \
-        if (!(condition)) {                                                  \
+#define REQUIRE(condition)                                                      \
+    do {                                                                        \
+        if (!(condition)) {                                                     \
             fprintf(stderr, "%s:%d: not %s\n", __FILE__, __LINE__, #condition); \
-            abort();                                                         \
-        }                                                                    \
+            abort();                                                            \
+        }                                                                       \
     } while (0)
 
 static int rank, size;
