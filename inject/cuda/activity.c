@@ -2,6 +2,7 @@
 
 #include "inject/cuda/buffers.h"
 #include "inject/cuda/calls.h"
+#include "inject/cuda/polls.h"
 #include "runtime/runtime.h"
 
 #include <pthread.h>
@@ -68,9 +69,8 @@ static CUptiResult enable_all(void)
     }
     if (has_migrations)
         mprof_cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
-    if (mprof_cupti.enable_failed_syncs)
-        mprof_cupti.enable_failed_syncs(0);
     mprof_calls_mute_trivial();
+    mprof_polls_set_tracing(true);
     return CUPTI_SUCCESS;
 }
 
@@ -142,8 +142,7 @@ bool mprof_activity_stop(void)
             mprof_cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
         flush(true);
         promise_zeroed_buffers(0);
-        if (mprof_cupti.enable_failed_syncs)
-            mprof_cupti.enable_failed_syncs(1);
+        mprof_polls_set_tracing(false);
         mprof_cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
         mprof_cupti.cuptiActivityRegisterTimestampCallback(read_default_clock);
     }

@@ -1,6 +1,6 @@
-/* CUPTI gives a buffer back only when all the work in it has finished, which takes long if the
- * application queues far ahead. But each flush completes the finished records in place, so they are
- * read from buffers that are still lent, too. */
+/* CUPTI gives a buffer back only when all the work in it, and in its thread's earlier ones, has
+ * finished. That takes long if the application queues far ahead. But each flush completes the
+ * finished records in place, so they are read from buffers that are still lent, too. */
 #include "inject/cuda/buffers.h"
 
 #include "inject/cuda/records.h"
@@ -15,8 +15,8 @@ enum {
     /* Smaller ones slow launches down. Each flush may leave one behind for each thread. */
     BUFFER_BYTES = 64 << 10,
     BUFFERS = 2048,
-    /* The oldest CUPTI that is known to complete records in place. */
-    COMPLETES_IN_PLACE_SINCE = 130000,
+    /* The oldest CUPTI that is known to complete records in place: that of CUDA 12.8. */
+    COMPLETES_IN_PLACE_SINCE = 26,
 };
 
 struct buffer {
@@ -28,6 +28,7 @@ struct buffer {
 
 static uint8_t *memory_of_all;
 static struct buffer buffers[BUFFERS];
+static size_t held_count;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static TAILQ_HEAD(buffer_list, buffer) spare = TAILQ_HEAD_INITIALIZER(spare),
@@ -118,12 +119,20 @@ void mprof_buffers_read(void)
     pthread_mutex_unlock(&lock);
 
     /* Other threads only append, so the links before `last` stand still. */
+    held_count = 0;
     while (buffer) {
         struct buffer *next = buffer == last ? NULL : TAILQ_NEXT(buffer, link);
-        if (buffer->returned)
+        bool returned = buffer->returned;
+        held_count += !returned;
+        if (returned)
             read_returned(buffer);
         else if (mprof_cupti.version >= COMPLETES_IN_PLACE_SINCE)
             read_lent(buffer);
         buffer = next;
     }
+}
+
+bool mprof_buffers_are_scarce(void)
+{
+    return held_count > BUFFERS - BUFFERS / 4;
 }

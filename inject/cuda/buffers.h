@@ -15,4 +15,7 @@ void mprof_buffer_take_back(CUcontext context, uint32_t stream, uint8_t *memory,
 /* Stores the records that are ready. For the flush thread only, after each flush. */
 void mprof_buffers_read(void);
 
+/* Whether CUPTI held most of the buffers at the last reading. */
+bool mprof_buffers_are_scarce(void);
+
 #endif

@@ -4,6 +4,7 @@
 #include "inject/cuda/counters.h"
 #include "inject/cuda/filter.h"
 #include "inject/cuda/gpus.h"
+#include "inject/cuda/polls.h"
 #include "inject/nvtx/cuda_link.h"
 #include "inject/window.h"
 #include "runtime/runtime.h"
@@ -86,6 +87,7 @@ static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId function,
     bool entering = call->callbackSite == CUPTI_API_ENTER;
     if (entering && mprof_callbacks_are_needed())
         mprof_filter_judge_call(call->correlationId);
+    mprof_polls_on_call(domain, function, call);
     if (domain != CUPTI_CB_DOMAIN_DRIVER_API)
         return;
 
@@ -139,14 +141,17 @@ bool mprof_callbacks_subscribe(struct mprof_error *error)
         mprof_cupti.cuptiEnableDomain(1, handle, CUPTI_CB_DOMAIN_RUNTIME_API);
     }
     subscriber = handle;
+    mprof_polls_set_subscriber(handle);
     return true;
 }
 
 void mprof_callbacks_unsubscribe(void)
 {
     CUpti_SubscriberHandle handle = atomic_exchange(&subscriber, NULL);
-    if (handle)
+    if (handle) {
+        mprof_polls_set_subscriber(NULL);
         mprof_cupti.cuptiUnsubscribe(handle);
+    }
 }
 
 uint32_t mprof_cuda_take_nccl_launch(void)

@@ -1,5 +1,5 @@
-/* CUPTI's callbacks in the application's threads. They cost time, so only those that the filters,
- * the counters or NCCL need are turned on. Thread-safe. */
+/* CUPTI's callbacks in the application's threads. They cost time, so only those that polls, the
+ * filters, the counters or NCCL need are turned on. Thread-safe. */
 #ifndef MPROF_INJECT_CUDA_CALLBACKS_H
 #define MPROF_INJECT_CUDA_CALLBACKS_H
 

@@ -2,7 +2,7 @@
 
 #include "common/map.h"
 #include "inject/cuda/filter.h"
-#include "inject/cuda/libraries.h"
+#include "inject/cuda/polls.h"
 #include "runtime/runtime.h"
 
 #include <stdio.h>
@@ -10,10 +10,8 @@
 
 enum {
     FUNCTION_LIMIT = 2048, /* well above the highest callback id */
-    MOST_OPEN_RUNS = 16,
     MOST_UNPAIRED_EVENTS = 1024,
     NAME_BYTES = 96,
-    NOT_READY = 600, /* in both the runtime and the driver */
 };
 
 /* Frameworks make several of these for each launch, and they never wait or start work. */
@@ -31,8 +29,6 @@ struct function {
 };
 
 static struct function functions[MPROF_CUDA_DRIVER + 1][FUNCTION_LIMIT];
-static struct mprof_cuda_call_row runs[MOST_OPEN_RUNS]; /* of failed polls */
-static size_t run_count;
 
 /* A sync's record comes just before or after its call's, unless a buffer ends between them. */
 static struct mprof_map unpaired_syncs = MPROF_MAP(uint32_t, struct mprof_cuda_sync_row);
@@ -98,35 +94,13 @@ static uint32_t thread_of(int32_t tid)
     return last_id == mprof_self.id ? 0 : last_id;
 }
 
-static void close_run(size_t index)
-{
-    mprof_record(MPROF_TABLE_CUDA_CALLS, &runs[index], sizeof(runs[index]));
-    runs[index] = runs[--run_count];
-}
-
-static void fold_poll(const struct mprof_cuda_call_row *poll)
-{
-    for (size_t i = 0; i < run_count; i++) {
-        struct mprof_cuda_call_row *run = &runs[i];
-        if (run->thread == poll->thread && run->name == poll->name && run->end <= poll->start) {
-            run->between += poll->start - run->end;
-            run->end = poll->end;
-            run->calls++;
-            return;
-        }
-    }
-    if (run_count == MOST_OPEN_RUNS)
-        close_run(0);
-    runs[run_count++] = *poll;
-}
-
 static void store_sync(struct mprof_cuda_sync_row sync, const struct mprof_cuda_call_row *call)
 {
     if (sync.kind == MPROF_SYNC_EVENT_RECORD) {
         sync.start = call->start;
         sync.end = call->end;
     }
-    if (call->result != NOT_READY)
+    if (call->result != MPROF_NOT_READY)
         mprof_record(MPROF_TABLE_CUDA_SYNCS, &sync, sizeof(sync));
 }
 
@@ -147,13 +121,11 @@ void mprof_calls_add(struct mprof_cuda_call_row call, uint32_t function, int32_t
         store_sync(*sync, &call);
         mprof_map_remove(&unpaired_syncs, &call.correlation);
     }
-    if (call.result == NOT_READY) {
-        fold_poll(&call);
+    if (call.result == MPROF_NOT_READY) {
+        mprof_polls_fold(&call);
         return;
     }
-    for (size_t i = run_count; i--;)
-        if (runs[i].thread == call.thread)
-            close_run(i);
+    mprof_polls_end_runs(call.thread);
     mprof_record(MPROF_TABLE_CUDA_CALLS, &call, sizeof(call));
 }
 
@@ -174,8 +146,7 @@ void mprof_calls_add_sync(const struct mprof_cuda_sync_row *sync)
 
 void mprof_calls_flush(void)
 {
-    while (run_count)
-        close_run(run_count - 1);
+    mprof_polls_end_runs(0);
 
     /* A wait is whole without its call. An event's record has no time yet, so it stays. */
     struct mprof_map events = MPROF_MAP(uint32_t, struct mprof_cuda_sync_row);

@@ -44,7 +44,12 @@ static bool wait_for(sem_t *semaphore, int64_t ms)
 
 static void collect(bool last)
 {
-    mprof_activity_flush(last);
+    /* Better to lose the work that is running now than all that comes after it. */
+    bool scarce = !last && mprof_buffers_are_scarce();
+    if (scarce)
+        mprof_warn("CUPTI held too many records behind long-running GPU work; the work that was "
+                   "unfinished then is lost");
+    mprof_activity_flush(last || scarce);
     mprof_buffers_read();
     mprof_calls_flush();
 }
@@ -63,6 +68,7 @@ static void *flush_until_finished(void *unused)
     pthread_setname_np(pthread_self(), "mprof-cuda");
     use_any_processor();
     if (mprof_attach()) {
+        mprof_self.is_ours = true;
         mprof_gpus_discover();
         for (unsigned round = 1; !wait_for(&finish_wanted, FLUSH_PERIOD_MS); round++) {
             collect(false);

@@ -91,6 +91,12 @@ static void polls(const char *text, long number)
     double_event_query(1, 1);
 }
 
+/* poll:READY */
+static void poll_once(const char *text, long number)
+{
+    double_event_query(1, (int)number_of(text));
+}
+
 /* What `gpu_cases mixed` does. */
 static void mixed(const char *text, long number)
 {
@@ -254,14 +260,37 @@ static const struct {
     const char *verb;
     void (*take)(const char *text, long number);
 } steps[] = {
-    {"init", init},         {"device", device},   {"launch", launch},   {"slow", slow},
-    {"shape", shape},       {"overlap", overlap}, {"graph", graph},     {"polls", polls},
-    {"mixed", mixed},       {"replay", replay},   {"unknown", unknown}, {"drop", drop},
-    {"peer", peer},         {"migrate", migrate}, {"call", call},       {"sync", synchronize},
-    {"profiler", profiler}, {"push", push},       {"pop", pop},         {"start", start},
-    {"end", end},           {"stream", stream},   {"thread", thread},   {"fork", fork_and_wait},
-    {"sleep", sleep_for},   {"await", await},     {"quit", quit},       {"die", die},
-    {"guest", play_guest},  {"nccl", play_nccl},
+    {"init", init},
+    {"device", device},
+    {"launch", launch},
+    {"slow", slow},
+    {"shape", shape},
+    {"overlap", overlap},
+    {"graph", graph},
+    {"polls", polls},
+    {"poll", poll_once},
+    {"mixed", mixed},
+    {"replay", replay},
+    {"unknown", unknown},
+    {"drop", drop},
+    {"peer", peer},
+    {"migrate", migrate},
+    {"call", call},
+    {"sync", synchronize},
+    {"profiler", profiler},
+    {"push", push},
+    {"pop", pop},
+    {"start", start},
+    {"end", end},
+    {"stream", stream},
+    {"thread", thread},
+    {"fork", fork_and_wait},
+    {"sleep", sleep_for},
+    {"await", await},
+    {"quit", quit},
+    {"die", die},
+    {"guest", play_guest},
+    {"nccl", play_nccl},
 };
 
 static void take_step(char *step)

@@ -14,6 +14,7 @@ import sys
 import pytest
 
 from inject.helpers import PROFILE, built, columns, counts, kernels, lost, table, warnings
+from inject.likeness import assert_like_the_double
 from support.profiles import C
 from support.tools import BUILD, MPROF, ROOT, TEST_BIN, merge, profiles, report, run
 
@@ -89,10 +90,11 @@ def test_jacobi_kernel_totals_agree_with_nsys():
     assert sum(ns for _, ns in ours) == pytest.approx(sum(ns for _, ns in theirs), rel=0.03)
 
 
-def test_unbalanced_jacobi_is_blamed_on_its_rank_and_kernel():
-    jacobi([MPROF], "--unbalance", 3)
-    top = next(row for row in report("summary") if row["section"] == "finding")
-    assert top["rank"] == 1 and "jacobi_step" in top["detail"]
+@pytest.mark.parametrize("unbalance, ranks", [(1, []), (3, [1])])
+def test_only_unbalanced_jacobi_is_blamed_on_its_rank_and_kernel(unbalance, ranks):
+    jacobi([MPROF], "--unbalance", unbalance)
+    assert sorted({row["rank"] for row in report("summary") if row["section"] == "finding"
+                   and "jacobi_step" in row["detail"]}) == ranks
 
 
 def test_the_gpu_is_the_one_that_nvidia_smi_shows():
@@ -141,8 +143,8 @@ def test_a_replayed_graph_gives_each_kernel_linked_to_its_launch():
 
 def test_kernels_that_wait_for_each_other_finish():
     case("handshake")
-    left, right = table("kernels")
-    assert right["start"] < left["end"] and left["stream"] != right["stream"]
+    left, right = sorted(table("kernels"), key=lambda kernel: kernel["correlation"])
+    assert right["start"] < left["end"] and left["start"] < right["end"]
     assert columns(table("stream_names"), "stream", "name") == [(left["stream"], "left")]
 
 
@@ -150,6 +152,18 @@ def test_ten_million_failed_polls_make_a_small_file():
     case("polls 10000000")
     assert sum(call["calls"] for call in table("cuda_calls") if call["result"]) == 10_000_000
     assert pathlib.Path(PROFILE).stat().st_size < 500_000 and lost() == 0
+    assert calls_of("meet") == 1
+
+
+def test_recording_goes_on_behind_a_kernel_that_never_ends():
+    result = case("persistent 1000000")
+    assert "held too many records" in result.stderr
+    assert calls_of("first") + lost() == 1_000_002 and calls_of("first") > 990_000
+
+
+def test_the_double_plays_what_the_gpu_does():
+    case("mixed", "-o", "real.h5")
+    assert_like_the_double("real.h5")
 
 
 def test_managed_memory_migrates_both_ways():
@@ -176,6 +190,16 @@ def test_filters(options, name, grids):
     result = case("sections", *options.split())
     assert columns(report("gpu-trace"), "name", "grid_x") == [(name, grid) for grid in grids]
     assert ("matched no kernel" in result.stderr) == (not grids)
+
+
+def test_delay_and_duration():
+    case("timed 35 100000", "--delay", "2.5", "--duration", "0.5")
+    assert 1 <= len(kernels()) <= 5
+
+
+def test_work_before_a_reset_or_a_fault_is_kept():
+    case("faulty", status=1)
+    assert (calls_of("first"), calls_of("second")) == (1, 1)
 
 
 def test_a_filter_on_a_graph():
@@ -245,6 +269,13 @@ def test_python_needs_no_flag(program, module, kernel):
     assert calls_of(kernel) == 5
     if module == "cupy":
         assert [row["kernels"] for row in report("nvtx") if row["name"] == "loop"] == [5]
+
+
+def test_mpi_calls_on_gpu_memory_are_marked():
+    needs("cupy", "mpi4py")
+    run([MPROF, "--quiet", sys.executable, FRAMEWORKS, "mpi_buffers"])
+    assert [row["on_device"] for row in report("mpi-trace")
+            if row["function"] == "MPI_Sendrecv"] == [0, 1]
 
 
 def test_torch_profiler_keeps_its_results():

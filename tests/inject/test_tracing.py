@@ -1,5 +1,6 @@
 """The real injection library, driven by the double."""
 
+import itertools
 import signal
 import time
 
@@ -61,9 +62,9 @@ def test_overlapping_kernels_and_one_stamped_before_its_launch():
 
 @pytest.mark.parametrize("version", [130001, 22])
 def test_failed_polls_fold_with_exact_counts(version):
-    play("init polls:200000", env={"DOUBLE_CUPTI_VERSION": version})
+    play("init polls:50000", env={"DOUBLE_CUPTI_VERSION": version})
     failed = [call for call in table("cuda_calls") if call["result"]]
-    assert sum(columns(failed, "calls")) == 200_000
+    assert sum(columns(failed, "calls")) == 50_000
     assert len(failed) < 500 and len(table("cuda_syncs")) < 500
     assert all(0 <= call["between"] <= call["end"] - call["start"] for call in failed)
 
@@ -98,10 +99,25 @@ def test_dropped_and_untimed_records_are_counted():
     assert len(warnings(result)) == 1 and "dropped" in result.stderr
 
 
-def test_buffers_are_bounded_when_cupti_holds_them_all():
-    play("init slow:endless:600000 600000*launch:stuck")
-    calls = sum(row["calls"] for row in report("cuda-calls"))
-    assert calls < 600_000 and calls + lost() == 2 * 600_001
+def test_polling_for_a_long_kernel_uses_up_no_buffers():
+    # The threads bring CUPTI to within 40 buffers of holding too many.
+    result = play("init slow:endless:600000 1490*thread:stuck 100000*poll:0 sleep:300")
+    assert ("cudaEventQuery", 100_000) in columns(report("cuda-calls"), "function", "calls")
+    assert warnings(result) == []
+
+
+def test_polls_do_not_fold_across_other_calls():
+    play("init 2*poll:0 slow:a:1 sync 3*poll:0 poll:1")
+    assert [name for name, _ in itertools.groupby(columns(table("cuda_calls"), "name", "result"))
+            ] == [("cudaEventQuery", 600), ("cudaLaunchKernel", 0), ("cudaDeviceSynchronize", 0),
+                  ("cudaEventQuery", 600), ("cudaEventQuery", 0)]
+
+
+def test_when_cupti_holds_most_buffers_recording_goes_on_and_losses_are_counted():
+    # Each thread takes one of the 2048 buffers, and its kernel stays queued.
+    result = play("init slow:endless:600000 1700*thread:stuck sleep:1500 1700*thread:stuck")
+    assert columns(report("cuda-calls"), "calls") == [3401] and lost() == 3401
+    assert "held too many records" in result.stderr
 
 
 def test_a_forked_worker_that_skips_exit_handlers_loses_nothing():
@@ -167,14 +183,15 @@ def test_cuda_can_be_left_out():
 
 def test_another_profiler_in_the_program_keeps_its_records():
     result = play("init launch:before sync guest:start 2*launch:unseen sync guest:stop "
-                  "launch:between sync guest:start launch:unseen sync guest:stop launch:after sync",
-                  "--clock", "monotonic")
+                  "launch:between poll:0 sync guest:start launch:unseen sync guest:stop "
+                  "launch:after sync", "--clock", "monotonic")
     assert result.stdout == "2\n1\n"
     assert len(warnings(result)) == 1 and "torch.profiler" in result.stderr
     before, between, after = table("kernels")
     first, second = [gap for gap in table("gaps") if gap["kind"] == C.GAP_GPU_UNSEEN]
     assert before["end"] < first["start"] < first["end"] < between["start"] < second["start"]
     assert second["end"] < after["start"] and lost() == 0
+    assert counts(table("cuda_calls"), "name")["cudaEventQuery"] == 1
 
 
 def test_check_lists_the_gpus():

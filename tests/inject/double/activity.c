@@ -1,5 +1,5 @@
 /* CUPTI's buffers, as CUPTI 13.0 treats them: one for each thread, closed by every flush, and
- * given back only when all its work has finished. */
+ * given back only when all its work, and that of the thread's earlier ones, has finished. */
 #include "tests/inject/double/internal.h"
 
 #include "tests/support/check.h"
@@ -20,17 +20,24 @@ struct unfinished {
     int64_t start, end;
 };
 
+struct thread {
+    struct buffer *open;
+    uint64_t held_in_flush;
+    struct thread *next; /* keeps it reachable */
+};
+
 struct buffer {
-    LIST_ENTRY(buffer) link;
+    TAILQ_ENTRY(buffer) link;
     SLIST_HEAD(, unfinished) unfinished;
     uint8_t *memory;
     size_t bytes, used;
-    pthread_t owner;
-    bool closed;
+    struct thread *owner;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, buffer) buffers; /* newest first, which is the order they go back in */
+static TAILQ_HEAD(, buffer) buffers = TAILQ_HEAD_INITIALIZER(buffers);
+static struct thread *threads;
+static _Thread_local struct thread *self;
 static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc return_buffer;
 static bool enabled[KIND_LIMIT], comes_zeroed, omits_failed_polls;
@@ -100,14 +107,15 @@ uint64_t double_timestamp(int64_t time)
 
 static struct buffer *buffer_with_room(size_t bytes)
 {
-    for (struct buffer *open = LIST_FIRST(&buffers); open; open = LIST_NEXT(open, link)) {
-        if (!open->closed && pthread_equal(open->owner, pthread_self())) {
-            if (open->used + bytes <= open->bytes)
-                return open;
-            open->closed = true;
-        }
+    if (!self) {
+        self = calloc(1, sizeof(*self));
+        CHECK(self);
+        self->next = threads;
+        threads = self;
     }
-    struct buffer fresh = {.owner = pthread_self()};
+    if (self->open && self->open->used + bytes <= self->open->bytes)
+        return self->open;
+    struct buffer fresh = {.owner = self};
     size_t most_records;
     request_buffer(&fresh.memory, &fresh.bytes, &most_records);
     if (!fresh.memory)
@@ -120,7 +128,8 @@ static struct buffer *buffer_with_room(size_t bytes)
     struct buffer *buffer = malloc(sizeof(*buffer));
     CHECK(buffer);
     *buffer = fresh;
-    LIST_INSERT_HEAD(&buffers, buffer, link);
+    TAILQ_INSERT_TAIL(&buffers, buffer, link);
+    self->open = buffer;
     return buffer;
 }
 
@@ -191,14 +200,18 @@ static void complete_records(struct buffer *buffer, int64_t now, bool forced)
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
 {
+    static uint64_t flushes;
     pthread_mutex_lock(&lock);
-    for (struct buffer *buffer = LIST_FIRST(&buffers), *next; buffer; buffer = next) {
-        next = LIST_NEXT(buffer, link);
-        buffer->closed = true;
+    flushes++;
+    for (struct buffer *buffer = TAILQ_FIRST(&buffers), *next; buffer; buffer = next) {
+        next = TAILQ_NEXT(buffer, link);
+        buffer->owner->open = NULL;
         complete_records(buffer, double_now(), flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-        if (SLIST_EMPTY(&buffer->unfinished)) {
+        if (!SLIST_EMPTY(&buffer->unfinished))
+            buffer->owner->held_in_flush = flushes;
+        if (buffer->owner->held_in_flush != flushes) {
             return_buffer(NULL, 0, buffer->memory, buffer->bytes, buffer->used);
-            LIST_REMOVE(buffer, link);
+            TAILQ_REMOVE(&buffers, buffer, link);
             free(buffer);
         }
     }
@@ -231,6 +244,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
     if (double_fails(__func__))
         return CUPTI_ERROR_NOT_INITIALIZED;
     enabled[kind] = true;
+    double_unmute_calls(kind);
     return CUPTI_SUCCESS;
 }
 
@@ -249,13 +263,15 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t 
 
 CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable)
 {
+    if (double_cupti_version() < 130000)
+        return CUPTI_ERROR_NOT_SUPPORTED;
     omits_failed_polls = !enable;
     return CUPTI_SUCCESS;
 }
 
 bool double_records_failed_polls(void)
 {
-    return !omits_failed_polls || double_cupti_version() < 130000;
+    return !omits_failed_polls;
 }
 
 void double_drop_records(size_t count)

@@ -50,6 +50,7 @@ static const struct function {
 static CUpti_CallbackFunc subscriber;
 static void *subscriber_data;
 static bool wanted[CUPTI_CB_DOMAIN_SIZE][FUNCTION_LIMIT];
+static bool muted[CUPTI_ACTIVITY_KIND_RUNTIME + 1][FUNCTION_LIMIT];
 static CUpti_ActivityThreadIdType thread_id_type;
 static _Atomic uint32_t last_correlation;
 
@@ -99,8 +100,10 @@ struct double_call double_call_begin(const char *name, CUpti_CallbackId driver_f
 void double_call_end(struct double_call *call, uint32_t result)
 {
     call->data.callbackSite = CUPTI_API_EXIT;
+    call->data.functionReturnValue = &result;
     call_back(CUPTI_CB_DOMAIN_DRIVER_API, call->driver_function, &call->data);
     call_back(CUPTI_CB_DOMAIN_RUNTIME_API, call->runtime_function, &call->data);
+    call->data.functionReturnValue = NULL;
     bool system_ids = thread_id_type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
     CUpti_ActivityAPI record = {
         .kind = call->runtime_function ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER,
@@ -112,7 +115,32 @@ void double_call_end(struct double_call *call, uint32_t result)
         .correlationId = call->data.correlationId,
         .returnValue = result,
     };
-    double_emit(&record, sizeof(record));
+    if (!muted[record.kind][record.cbid])
+        double_emit(&record, sizeof(record));
+}
+
+static CUptiResult mute(CUpti_ActivityKind kind, CUpti_CallbackId id, bool silent)
+{
+    if (double_cupti_version() < 130000)
+        return CUPTI_ERROR_NOT_SUPPORTED;
+    muted[kind][id] = silent;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable)
+{
+    return mute(CUPTI_ACTIVITY_KIND_RUNTIME, id, !enable);
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable)
+{
+    return mute(CUPTI_ACTIVITY_KIND_DRIVER, id, !enable);
+}
+
+void double_unmute_calls(CUpti_ActivityKind kind)
+{
+    if (kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER)
+        memset(muted[kind], 0, sizeof(muted[kind]));
 }
 
 void double_call(const char *name)

@@ -35,6 +35,7 @@ struct double_call double_call_begin(const char *name, CUpti_CallbackId driver_f
                                      const void *arguments, const char *symbol);
 void double_call_end(struct double_call *call, uint32_t result);
 void double_announce_driver_started(void);
+void double_unmute_calls(CUpti_ActivityKind kind);
 
 /* On the clock that the tool registered. */
 uint64_t double_timestamp(int64_t time);

@@ -204,7 +204,9 @@ void double_event_record(uint32_t event, uint32_t stream)
 static void wait_in(const char *function, CUpti_ActivitySynchronizationType type, uint32_t stream,
                     uint32_t event, int64_t until, uint32_t result)
 {
-    struct double_call call = double_call_begin(function, 0, NULL, NULL);
+    bool polls = strcmp(function, "cudaEventQuery") == 0;
+    struct double_call call =
+        double_call_begin(function, polls ? CUPTI_DRIVER_TRACE_CBID_cuEventQuery : 0, NULL, NULL);
     double_sleep_until(until);
     CUpti_ActivitySynchronization record = {.kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
                                             .type = type,

@@ -74,6 +74,15 @@ def data_loader():
     torch.cuda.synchronize()
 
 
+def mpi_buffers():
+    """Managed memory, which any MPI can read."""
+    import cupy
+    from mpi4py import MPI
+    managed = cupy.cuda.malloc_managed(64)
+    for source in (bytearray(64), MPI.memory.fromaddress(managed.ptr, 64)):
+        MPI.COMM_WORLD.Sendrecv(source, 0, recvbuf=bytearray(64))
+
+
 def own_profiler():
     import torch
     from mpi4py import MPI

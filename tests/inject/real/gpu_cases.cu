@@ -161,6 +161,18 @@ static void handshake(long, long)
     meet<<<1, 1, 0, right>>>(flags + 1, flags);
 }
 
+static void persistent(long launches, long)
+{
+    volatile int *flags = pinned_flags();
+    cudaStream_t waiting = new_stream(), working = new_stream();
+    first<<<1, 1, 0, working>>>(); /* loading it later would wait for the other kernel */
+    meet<<<1, 1, 0, waiting>>>(flags, flags + 1);
+    for (long i = 0; i < launches; i++)
+        first<<<1, 1, 0, working>>>();
+    CHECK(cudaStreamSynchronize(working));
+    flags[1] = 1;
+}
+
 static void timed(long count, long us)
 {
     volatile int *finished = pinned_flags();
@@ -248,6 +260,15 @@ static void bounds(long, long)
     printf("%g\n", value);
 }
 
+static void faulty(long, long)
+{
+    first<<<1, 1>>>();
+    CHECK(cudaDeviceReset());
+    second<<<1, 1>>>();
+    CHECK(cudaDeviceSynchronize());
+    spin<<<1, 1>>>(0, NULL);
+}
+
 static void sections(long, long)
 {
     for (int i = 0; i < 10; i++) {
@@ -268,9 +289,11 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(long, long);
     } cases[] = {
-        {"graph", graph},   {"polls", polls},   {"mixed", mixed},       {"handshake", handshake},
-        {"timed", timed},   {"killed", killed}, {"managed", managed},   {"occupancy", occupancy},
-        {"queued", queued}, {"bounds", bounds}, {"sections", sections},
+        {"graph", graph},         {"polls", polls},           {"mixed", mixed},
+        {"handshake", handshake}, {"timed", timed},           {"killed", killed},
+        {"managed", managed},     {"occupancy", occupancy},   {"queued", queued},
+        {"faulty", faulty},       {"persistent", persistent}, {"bounds", bounds},
+        {"sections", sections},
     };
     for (const auto &each : cases) {
         if (argc > 1 && !strcmp(argv[1], each.name)) {
