@@ -1,1 +1,2 @@
 mprof_unit_test(report_text mprof_merge)
+mprof_unit_test(progress mprof_merge)
