@@ -12,14 +12,17 @@ enum {
     SAMPLE_ROWS = 2000,
     GUTTER = 2,
     NARROWEST_TEXT = 20,
+    KEY_COLUMNS = 4,     /* the first ones, which say which row this is */
     WIDEST_PADDING = 60, /* with no width to fit: longer texts stick out */
 };
 
 struct column {
     char *heading;
     size_t width;
-    bool is_text, is_path, wraps, has_values, hidden;
-    const char *rest; /* what is left to print of the current cell */
+    bool is_text, is_path, is_prose, is_name;
+    bool hidden, below;
+    bool has_values, has_content; /* the second: other than 0 */
+    const char *cell;             /* of the row being printed */
 };
 
 struct text_printer {
@@ -47,8 +50,9 @@ static char *heading_of(const struct mprof_printer *printer, const char *name)
     length = length_without(name, "_ns");
     for (size_t i = 0; name[length] && i < printer->column_count; i++) {
         const char *other = printer->columns[i].name;
-        if (!strncmp(other, name, (size_t)length) && !other[length])
-            return mprof_format("%s_time", other);
+        if (!strncmp(other, name, (size_t)length) &&
+            (!other[length] || !strcmp(other + length, "s")))
+            return mprof_format("%.*s_time", length, name);
     }
     return mprof_format("%.*s", length, name);
 }
@@ -65,7 +69,8 @@ static void begin(struct mprof_sink *sink, const struct mprof_report_column *col
         column->width = strlen(column->heading);
         column->is_text = mprof_cell_is_text(columns[i].type);
         column->is_path = columns[i].type == MPROF_CELL_PATH;
-        column->wraps = columns[i].type == MPROF_CELL_PROSE;
+        column->is_name = !strcasecmp(columns[i].name, "name");
+        column->is_prose = columns[i].type == MPROF_CELL_PROSE;
     }
 }
 
@@ -113,35 +118,47 @@ static size_t total_width(const struct text_printer *table, size_t widest_text)
     return total;
 }
 
-/* Reports put their less important columns last. The widest text says what a row is about. */
+/* Reports put their less important columns last, but one that is all zeros says even less. */
 static bool hide_a_column(struct text_printer *table)
 {
-    struct column *subject = NULL, *last = NULL;
+    struct column *last = NULL, *last_of_zeros = NULL;
 
     MPROF_EACH (column, &table->columns) {
-        if (column->is_text && !column->hidden && (!subject || column->width > subject->width))
-            subject = column;
-    }
-    MPROF_EACH (column, &table->columns) {
-        if (!column->hidden && column != subject)
-            last = column;
+        if (column->hidden || column->is_name)
+            continue;
+        last = column;
+        if (!column->has_content && column >= table->columns.items + KEY_COLUMNS)
+            last_of_zeros = column;
     }
     if (last)
-        last->hidden = true;
+        (last_of_zeros ? last_of_zeros : last)->hidden = true;
     return last;
+}
+
+/* Sentences read better as paragraphs under their row than squeezed into it. */
+static void move_prose_below(struct text_printer *table)
+{
+    MPROF_EACH (column, &table->columns) {
+        column->below = column->is_prose && !column->hidden;
+        column->hidden |= column->below;
+    }
 }
 
 static void choose_widths(struct text_printer *table, bool all_rows_seen)
 {
     size_t room = table->terminal.width, widest_text = room ? room : WIDEST_PADDING;
+    size_t least_text = room / 3 > NARROWEST_TEXT ? room / 3 : NARROWEST_TEXT;
 
     MPROF_EACH (column, &table->columns) {
         column->has_values |= !all_rows_seen || !table->held_rows;
+        column->has_content |= !all_rows_seen;
         column->hidden = !column->has_values;
         if (!all_rows_seen)
             column->width += column->is_text ? 8 : 1; /* room for later rows */
     }
-    while (room && total_width(table, NARROWEST_TEXT) > room && hide_a_column(table))
+    if (room && (!all_rows_seen || total_width(table, SIZE_MAX) > room))
+        move_prose_below(table);
+    while (room && total_width(table, least_text) > room && hide_a_column(table))
         continue;
     while (room && total_width(table, widest_text) > room && widest_text > NARROWEST_TEXT)
         widest_text--;
@@ -151,44 +168,46 @@ static void choose_widths(struct text_printer *table, bool all_rows_seen)
     }
 }
 
-/* Adds one line of the cell. Returns how many spaces are due after it. */
-static size_t add_cell_line(struct text_printer *table, struct column *column)
+static void add_cell(struct text_printer *table, const struct column *column)
 {
     struct mprof_text *out = &table->printer.out;
-    size_t used;
+    size_t room = table->terminal.width ? column->width : SIZE_MAX;
+    size_t used = !column->is_text  ? strlen(column->cell)
+                  : column->is_path ? mprof_add_tail(out, column->cell, room)
+                                    : mprof_add_cut(out, column->cell, room);
 
-    if (column->wraps && table->terminal.width) {
-        used = mprof_add_words(out, &column->rest, column->width);
-    } else if (column->is_text) {
-        size_t room = table->terminal.width ? column->width : SIZE_MAX;
-        used = (column->is_path ? mprof_add_tail : mprof_add_cut)(out, column->rest, room);
-        column->rest = "";
-    } else {
-        used = strlen(column->rest);
-        mprof_text_add_spaces(out, used < column->width ? column->width - used : 0);
-        mprof_text_add(out, column->rest);
-        column->rest = "";
-        return 0;
-    }
-    return used < column->width ? column->width - used : 0;
+    mprof_text_add_spaces(out, used < column->width ? column->width - used : 0);
+    if (!column->is_text)
+        mprof_text_add_bytes(out, column->cell, used);
+    mprof_text_add_spaces(out, GUTTER);
 }
 
-static void add_lines_of_row(struct text_printer *table)
+static void add_line(struct text_printer *table)
+{
+    struct mprof_text *out = &table->printer.out;
+    size_t start = out->length;
+
+    MPROF_EACH (column, &table->columns) {
+        if (!column->hidden)
+            add_cell(table, column);
+    }
+    while (out->length > start && out->data[out->length - 1] == ' ')
+        out->length--;
+    mprof_text_add_char(out, '\n');
+}
+
+static void add_paragraphs(struct text_printer *table)
 {
     struct mprof_text *out = &table->printer.out;
 
-    for (bool more = true; more;) {
-        size_t start = out->length;
-        more = false;
-        MPROF_EACH (column, &table->columns) {
-            if (column->hidden)
-                continue;
-            mprof_text_add_spaces(out, add_cell_line(table, column) + GUTTER);
-            more |= *column->rest != '\0';
-        }
-        while (out->length > start && out->data[out->length - 1] == ' ')
-            out->length--;
-        mprof_text_add_char(out, '\n');
+    MPROF_EACH (column, &table->columns) {
+        if (!column->below || !*column->cell)
+            continue;
+        mprof_text_printf(out, "%*s%s%s:%s ", GUTTER, "",
+                          mprof_style(&table->terminal, MPROF_STYLE_FAINT), column->heading,
+                          mprof_style(&table->terminal, MPROF_STYLE_PLAIN));
+        mprof_add_paragraph(out, column->cell, GUTTER + strlen(column->heading) + 2,
+                            table->terminal.width);
     }
 }
 
@@ -196,9 +215,9 @@ static void lay_out(struct text_printer *table, bool all_rows_seen)
 {
     choose_widths(table, all_rows_seen);
     MPROF_EACH (column, &table->columns)
-        column->rest = column->heading;
+        column->cell = column->heading;
     mprof_text_add(&table->printer.out, mprof_style(&table->terminal, MPROF_STYLE_HEADING));
-    add_lines_of_row(table);
+    add_line(table);
     mprof_text_add(&table->printer.out, mprof_style(&table->terminal, MPROF_STYLE_PLAIN));
     table->laid_out = true;
 }
@@ -207,10 +226,11 @@ static void print_held_rows(struct text_printer *table)
 {
     for (const char *cell = table->held.data; table->held_rows; table->held_rows--) {
         MPROF_EACH (column, &table->columns) {
-            column->rest = cell;
+            column->cell = cell;
             cell += strlen(cell) + 1;
         }
-        add_lines_of_row(table);
+        add_line(table);
+        add_paragraphs(table);
         mprof_printer_end_row(&table->printer);
     }
     table->held.length = 0;
@@ -221,6 +241,7 @@ static void measure(struct column *column, const char *cell)
     size_t width = mprof_display_width(cell);
 
     column->has_values |= width > 0;
+    column->has_content |= column->is_text ? width > 0 : strpbrk(cell, "123456789") != NULL;
     if (width > column->width)
         column->width = width;
 }
@@ -248,7 +269,7 @@ static void name_hidden_columns(struct text_printer *table)
     struct mprof_text names = {0};
 
     MPROF_EACH (column, &table->columns) {
-        if (column->hidden && column->has_values)
+        if (column->hidden && !column->below && column->has_content)
             mprof_text_printf(&names, "%s%s", names.length ? ", " : "No room for ",
                               column->heading);
     }

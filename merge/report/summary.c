@@ -11,7 +11,7 @@
 /* The ranks over which a spread is taken. */
 struct population {
     size_t ranks;
-    int64_t run_ns;
+    int64_t whole_ns; /* what shares are of */
 };
 
 static bool is_recorded(const struct mprof_rank_row *rank)
@@ -39,7 +39,7 @@ static void spread_finish(struct mprof_spread *spread, struct population all)
         spread->min_ns = 0;
     size_t ranks = spread->ranks > all.ranks ? spread->ranks : all.ranks;
     spread->mean_ns = ranks ? spread->total_ns / (int64_t)ranks : 0;
-    spread->percent = mprof_percent(spread->total_ns, all.run_ns);
+    spread->percent = mprof_percent(spread->total_ns, all.whole_ns);
 }
 
 static int compare_spreads(const void *left, const void *right)
@@ -94,14 +94,12 @@ static struct mprof_spreads spread_kernels(struct mprof_job *job)
     struct population all = {0};
 
     mprof_sum_gpu_table(job, MPROF_TABLE_KERNELS, MPROF_BY_RANK, &totals);
-    MPROF_EACH (total, &totals)
+    MPROF_EACH (total, &totals) {
         *MPROF_PUSH(&users) = total->key.rank;
-    mprof_rank_set_sort(&users);
-    MPROF_EACH (user, &users) {
-        const struct mprof_rank_row *rank = mprof_job_rank(job, *user);
-        all.ranks++;
-        all.run_ns += rank ? rank->end - rank->start : 0;
+        all.whole_ns += total->time_ns;
     }
+    mprof_rank_set_sort(&users);
+    all.ranks = users.count;
     free(users.items);
     return spread_by_name(job, &totals, all);
 }
@@ -225,7 +223,7 @@ static struct population count_ranks(struct mprof_summary *summary)
         if (!is_recorded(rank))
             continue;
         all.ranks++;
-        all.run_ns += rank->end - rank->start;
+        all.whole_ns += rank->end - rank->start;
         mprof_string_set_add(&hosts, mprof_job_string(summary->job, rank->host));
     }
     summary->recorded_ranks = all.ranks;

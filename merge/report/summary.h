@@ -15,7 +15,7 @@ struct mprof_spread {
     int64_t total_ns, min_ns, mean_ns, max_ns;
     int32_t max_rank;
     size_t ranks;   /* that have it */
-    double percent; /* of the ranks' run time */
+    double percent; /* of the ranks' run time; for a kernel, of all kernels' time */
 };
 
 struct mprof_spreads {

@@ -26,6 +26,7 @@ enum {
 struct page {
     struct mprof_text *out;
     struct mprof_terminal terminal;
+    bool one_rank; /* so there is nothing to compare */
     size_t left_width, fields;
     size_t name_width;         /* in this table; a bar takes the rest of the left */
     struct mprof_text line;    /* being worded; not escaped */
@@ -158,13 +159,18 @@ static void put_diagnosis(struct page *page, const struct mprof_diagnosis *diagn
                     MPROF_STYLE_HEADING);
     MPROF_EACH (line, &diagnosis->lines) {
         mprof_text_add(&page->line, *line);
-        put_paragraph(page, "  ", MPROF_STYLE_PLAIN);
+        mprof_text_add_spaces(page->out, INDENT);
+        /* Later lines hang; the first is that much shorter than it could be. */
+        mprof_add_paragraph(page->out, take_line(page), INDENT + INDENT, page->terminal.width);
     }
 }
 
-static void put_findings(struct page *page, const struct mprof_findings *findings)
+static void put_findings(struct page *page, const struct mprof_findings *findings, bool stuck)
 {
     size_t count = findings->ranked.count;
+
+    if (stuck && !count)
+        return;
 
     put_heading(page, "Findings", MPROF_STYLE_HEADING);
     for (size_t i = 0; i < count && i < TOP_FINDINGS; i++) {
@@ -216,31 +222,47 @@ static size_t longest_name(const struct mprof_spreads *spreads)
     return longest;
 }
 
+/* The name is in the line. */
+static void put_spread(struct page *page, const struct mprof_spread *spread)
+{
+    struct mprof_shown calls = mprof_show_count(spread->calls), rank;
+    struct mprof_shown mean = mprof_show_duration(spread->mean_ns), each = {""};
+
+    snprintf(rank.text, sizeof(rank.text), "%" PRId32, spread->max_rank);
+    if (spread->calls)
+        each = mprof_show_duration((int64_t)((uint64_t)spread->total_ns / spread->calls));
+    else
+        calls.text[0] = '\0';
+    if (page->one_rank)
+        put_row(page, spread->percent,
+                (const char *const[]){mean.text, calls.text, each.text, "", ""});
+    else
+        put_row(page, spread->percent,
+                (const char *const[]){mprof_show_duration(spread->min_ns).text, mean.text,
+                                      mprof_show_duration(spread->max_ns).text, rank.text,
+                                      calls.text});
+}
+
 static void put_spreads(struct page *page, const char *title, const struct mprof_spreads *spreads,
                         bool are_kernels)
 {
     if (!spreads->count)
         return;
+    const char *calls = spreads->items[0].calls ? "calls" : "";
+    const char *const of_one[] = {"time", calls, *calls ? "each" : "", "", ""};
+    const char *const of_many[] = {"min", "mean", "max", "on rank", calls};
+
     mprof_text_add(&page->line, title);
     if (spreads->count > TOP_ROWS)
         mprof_text_printf(&page->line, " (%d of %zu)", TOP_ROWS, spreads->count);
-    put_table_heading(page, are_kernels ? KERNEL_NAME : longest_name(spreads), "share",
-                      (const char *const[]){"min", "mean", "max", "on rank",
-                                            spreads->items[0].calls ? "calls" : ""});
+    put_table_heading(page, are_kernels ? KERNEL_NAME : longest_name(spreads),
+                      are_kernels ? "of all" : "of run", page->one_rank ? of_one : of_many);
     for (size_t i = 0; i < spreads->count && i < TOP_ROWS; i++) {
-        const struct mprof_spread *spread = &spreads->items[i];
-        char rank[16];
-
-        snprintf(rank, sizeof(rank), "%" PRId32, spread->max_rank);
         if (are_kernels)
-            add_short_name(&page->line, spread->name, page->name_width);
+            add_short_name(&page->line, spreads->items[i].name, page->name_width);
         else
-            mprof_text_add(&page->line, spread->name);
-        put_row(page, spread->percent,
-                (const char *const[]){mprof_show_duration(spread->min_ns).text,
-                                      mprof_show_duration(spread->mean_ns).text,
-                                      mprof_show_duration(spread->max_ns).text, rank,
-                                      spread->calls ? mprof_show_count(spread->calls).text : ""});
+            mprof_text_add(&page->line, spreads->items[i].name);
+        put_spread(page, &spreads->items[i]);
     }
 }
 
@@ -350,7 +372,7 @@ static void put_quality(struct page *page, struct mprof_summary *summary)
     uint64_t unmatched = summary->unmatched.sends + summary->unmatched.receives;
 
     mprof_text_add_char(page->out, '\n');
-    if (summary->recorded_ranks > 1)
+    if (!page->one_rank)
         put_clocks(page, summary);
     if (summary->messages || unmatched) {
         mprof_text_printf(&page->line, "%" PRIu64 " matched, %" PRIu64 " unmatched",
@@ -377,7 +399,7 @@ static void choose_grid(struct page *page)
     if (!*width || *width > WIDEST)
         *width = WIDEST;
     size_t room = *width - INDENT - SHARE;
-    page->fields = FIELDS;
+    page->fields = page->one_rank ? FIELDS - 1 : FIELDS;
     while (room < NARROWEST_NAME + page->fields * FIELD)
         page->fields--;
     page->left_width = room - page->fields * FIELD;
@@ -386,13 +408,15 @@ static void choose_grid(struct page *page)
 void mprof_add_summary(struct mprof_text *out, struct mprof_summary *summary,
                        const struct mprof_terminal *terminal)
 {
-    struct page page = {.out = out, .terminal = *terminal};
+    struct page page = {
+        .out = out, .terminal = *terminal, .one_rank = summary->recorded_ranks == 1};
 
     choose_grid(&page);
     put_title(&page, summary);
     put_diagnosis(&page, &summary->diagnosis);
-    put_findings(&page, summary->findings);
-    put_spreads(&page, "Where a rank's time went", &summary->time, false);
+    put_findings(&page, summary->findings, summary->diagnosis.lines.count > 0);
+    put_spreads(&page, page.one_rank ? "Where the time went" : "Where a rank's time went",
+                &summary->time, false);
     put_spreads(&page, "Top MPI calls", &summary->mpi, false);
     put_spreads(&page, "Top kernels", &summary->kernels, true);
     put_gpus(&page, summary);

@@ -13,7 +13,7 @@ enum mprof_cell_type {
     MPROF_CELL_REAL,
     MPROF_CELL_INSTANT, /* nanoseconds on the job's axis; text shows seconds, to the last digit */
     MPROF_CELL_PERCENT, /* a real, from 0 to 100 */
-    MPROF_CELL_PROSE,   /* text that a narrow terminal wraps instead of cutting */
+    MPROF_CELL_PROSE,   /* text that a narrow terminal shows below the row, uncut */
     MPROF_CELL_PATH,    /* text that a narrow terminal cuts at the front */
 };
 

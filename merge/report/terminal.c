@@ -127,25 +127,23 @@ size_t mprof_add_tail(struct mprof_text *out, const char *text, size_t width)
     return whole - skipped + 3;
 }
 
-size_t mprof_add_words(struct mprof_text *out, const char **text, size_t width)
+/* Adds the words that fit, and returns the rest. */
+static const char *add_words(struct mprof_text *out, const char *text, size_t width)
 {
     size_t used;
-    const char *start = *text, *end = fit(start, width < 2 ? 2 : width, &used);
-    const char *space = *end ? memrchr(start, ' ', (size_t)(end - start) + 1) : NULL;
+    const char *end = fit(text, width < 2 ? 2 : width, &used);
+    const char *space = *end ? memrchr(text, ' ', (size_t)(end - text) + 1) : NULL;
 
-    if (space && space > start) {
-        used = mprof_display_width(start) - mprof_display_width(space);
+    if (space && space > text)
         end = space;
-    }
-    mprof_text_add_bytes(out, start, (size_t)(end - start));
-    *text = end + strspn(end, " ");
-    return used;
+    mprof_text_add_bytes(out, text, (size_t)(end - text));
+    return end + strspn(end, " ");
 }
 
 void mprof_add_paragraph(struct mprof_text *out, const char *text, size_t indent, size_t width)
 {
     for (;;) {
-        mprof_add_words(out, &text, width > indent ? width - indent : SIZE_MAX);
+        text = add_words(out, text, width > indent ? width - indent : SIZE_MAX);
         mprof_text_add_char(out, '\n');
         if (!*text)
             return;

@@ -36,9 +36,6 @@ size_t mprof_add_cut(struct mprof_text *out, const char *text, size_t width);
 /* Likewise, but keeps the end. */
 size_t mprof_add_tail(struct mprof_text *out, const char *text, size_t width);
 
-/* Adds the words of `*text` that fit in `width` columns, and advances. Returns how many columns. */
-size_t mprof_add_words(struct mprof_text *out, const char **text, size_t width);
-
 /* Adds whole lines. The caller has begun the first, and the others are indented to match. */
 void mprof_add_paragraph(struct mprof_text *out, const char *text, size_t indent, size_t width);
 

@@ -110,8 +110,19 @@ def test_text_cuts_only_for_a_terminal_and_names_what_it_hides():
     assert merge("--report", "kernels", job.write(), env={"COLUMNS": 60}).stdout == (
         "rank  gpu  name                      calls     time     mean\n"
         "   0    0  kkkkkkkkkkkkkkkkkkkkk...      1  1.50 us  1.50 us\n"
-        "No room for min, max, kind, unstored, replayed,\n"
-        "replayed_time: pipe to less -S, or use --format csv.\n")
+        "No room for min, max, kind: pipe to less -S, or use --format\n"
+        "csv.\n")
+
+
+def test_sentences_move_below_their_row():
+    job = Job(2, states={1: C.RANK_KILLED})
+    job.open(1, "MPI_Recv", C.OP_RECEIVE, peer=0, tag=7)
+    text = merge("--report", "ranks", job.write(), env={"COLUMNS": 50}).stdout
+    assert text.splitlines()[2:6] == [
+        "   1  node0  killed          0  1.00 s  1.00 s",
+        "  open_call: MPI_Recv(peer 0, tag 7,",
+        "             MPI_COMM_WORLD)",
+        "  ending: killed by SIGKILL"]
 
 
 def test_a_long_trace_keeps_every_row_and_its_columns():

@@ -23,6 +23,7 @@ def test_spreads_count_a_rank_without_the_call_as_zero():
     wanted = "name count time_ns min_ns mean_ns max_ns rank"
     assert section(job, "mpi", wanted) == [("MPI_Recv", 4, 900, 0, 300, 600, 1)]
     assert section(job, "kernel", wanted) == [("step", 2, 900, 300, 450, 600, 1)]
+    assert section(job, "kernel", "percent") == [(100,)]
     assert section(job, "gpu", "name time_ns detail") == [
         ("node0 GPU 0", 600, "shared by ranks 0-1")]
     assert "\n  node0 GPU 0 is shared by ranks 0-1\n" in merge(job.write()).stdout
@@ -55,6 +56,14 @@ def test_quality_gives_the_worst_clock_and_every_count():
     assert "Clocks    within 1.50 us, assuming steady drift" in text
     assert "Messages  0 matched, 3 unmatched\n" in text
     assert "for 2.00 ms at most (0.1% of the time); 4 records lost\n" in text
+
+
+def test_one_rank_is_not_compared_with_itself():
+    job = Job(1)
+    job.add("mpi_summary", rank=0, function="MPI_Send", calls=4, time=job.END // 2)
+    assert ("\nTop MPI calls                         of run     time    calls     each\n"
+            "  MPI_Send                   ####      50.0%   500 ms        4   125 ms\n"
+            ) in merge(job.write(), env={"COLUMNS": 80}).stdout
 
 
 def test_an_unknown_clock_error_is_not_given_as_zero():
