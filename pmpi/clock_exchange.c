@@ -88,10 +88,10 @@ static void measure_at_start(void)
         if (exchange.to_children[i] != MPI_COMM_NULL)
             mprof_ping_answer(exchange.to_children[i]);
     }
-    if (seat->child_count)
-        post("over", exchange.rank, true);
     if (seat->parent >= 0)
         await_yes("over", seat->parent, MPROF_ENDLESS_PATIENCE);
+    if (seat->child_count)
+        post("over", exchange.rank, true);
 }
 
 /* A neighbour may be late, or never come. No message is sent until both have promised to stay:
