@@ -33,6 +33,7 @@ class Clock:
     def prefix(self, build: pathlib.Path) -> list[str]:
         """What goes before `mprof` on a command line."""
         return [*self.namespace(), "env", f"LD_PRELOAD={build}/tests/lib/libbent_clock.so",
+                "ASAN_OPTIONS=verify_asan_link_order=0",
                 f"BENT_SINCE_NS={self.since_ns + self.offset_s * SECOND}",
                 f"BENT_DRIFT_PPM={self.drift_ppm}", f"BENT_TURN_NS={self.turn_ns}"]
 
