@@ -49,7 +49,7 @@ static struct rank_times measure_rank(struct mprof_feed *calls, struct mprof_fee
 {
     struct rank_times times = {0};
 
-    while (calls->row || kernels->row) {
+    for (;;) {
         const struct mprof_mpi_call_row *call = calls->row;
         const struct mprof_kernel_row *kernel = kernels->row;
         if (kernel && (!call || kernel->start < call->start)) {
@@ -58,6 +58,8 @@ static struct rank_times measure_rank(struct mprof_feed *calls, struct mprof_fee
             mprof_feed_advance(kernels);
             continue;
         }
+        if (!call)
+            return times;
         int64_t inside_ns = call->end - call->start - call->between;
         times.seen_ns += inside_ns;
         if (mprof_occupies_thread(call->start, call->end, call->between, call->calls))
@@ -66,7 +68,6 @@ static struct rank_times measure_rank(struct mprof_feed *calls, struct mprof_fee
             times.polls_ns += inside_ns;
         mprof_feed_advance(calls);
     }
-    return times;
 }
 
 static struct hosts measure_hosts(struct mprof_job *job, const struct mprof_waits *waits)

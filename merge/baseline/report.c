@@ -37,6 +37,17 @@ static bool trips(const struct mprof_change *change, double percent, double run_
            change->change_ns > base_ns * percent / 100 && change->change_ns > least_ns;
 }
 
+/* A slower kernel also shows in its range, its GPU and the run, which tell less. */
+static int names_a_cause(const struct mprof_change *change)
+{
+    static const int merit[] = {[MPROF_ITEM_RUN] = 0,
+                                [MPROF_ITEM_GPU] = 1,
+                                [MPROF_ITEM_MPI] = 2,
+                                [MPROF_ITEM_RANGE] = 3,
+                                [MPROF_ITEM_KERNEL] = 4};
+    return merit[change->kind];
+}
+
 bool mprof_baseline_gate_trips(const struct mprof_job *job, double percent,
                                struct mprof_error *reason)
 {
@@ -47,7 +58,7 @@ bool mprof_baseline_gate_trips(const struct mprof_job *job, double percent,
         return false;
     MPROF_EACH (change, &changes->ranked)
         if (trips(change, percent, changes->ranked.items->before.time_ns) &&
-            (!worst || worst->kind == MPROF_ITEM_RUN))
+            (!worst || names_a_cause(change) > names_a_cause(worst)))
             worst = change;
     if (!worst)
         return false;

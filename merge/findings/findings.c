@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 enum {
-    LONGEST_NAME = 60
+    LONGEST_NAME = 60,
+    MOST_ACTIVE_PARTS = 10, /* the active time counts as at least one part in so many of the run */
 };
 
 /* Less doubt than this share of the ranks' time is not worth a remark. */
@@ -117,6 +118,20 @@ static int compare_findings(const void *left, const void *right)
                                     : strcmp(a->sentence, b->sentence);
 }
 
+static int64_t find_active_ns(const struct mprof_inquiry *inquiry)
+{
+    struct mprof_period work = {MPROF_NEVER, 0};
+    const int64_t run_ns = mprof_period_ns(inquiry->run);
+
+    MPROF_EACH (gpu, inquiry->gpus)
+        if (gpu->ranks.count)
+            work = (struct mprof_period){mprof_earlier(work.start, gpu->work.start),
+                                         mprof_later(work.end, gpu->work.end)};
+    if (!work.end)
+        return run_ns;
+    return mprof_earlier(mprof_later(mprof_period_ns(work), run_ns / MOST_ACTIVE_PARTS), run_ns);
+}
+
 struct mprof_findings *mprof_make_findings(struct mprof_job *job, struct mprof_error *error)
 {
     struct mprof_inquiry inquiry = {.job = job, .run = mprof_run_of(job)};
@@ -127,11 +142,13 @@ struct mprof_findings *mprof_make_findings(struct mprof_job *job, struct mprof_e
         return NULL;
     struct mprof_findings *findings = inquiry.findings = mprof_allocate(1, sizeof(*findings));
     inquiry.gpu_is_named = mprof_allocate(inquiry.gpus->count, sizeof(bool));
+    inquiry.active_ns = find_active_ns(&inquiry);
     bool found = mprof_report_late_ranks(&inquiry, error);
     mprof_report_unequal_gpus(&inquiry);
     mprof_report_gpu_habits(&inquiry);
     free(inquiry.gpu_is_named);
-    if (!found || !mprof_sorter_check(inquiry.gpus->shapes, error)) {
+    if (!found || !mprof_sorter_check(inquiry.gpus->shapes, error) ||
+        !mprof_job_check(job, error)) {
         mprof_findings_free(findings);
         return NULL;
     }

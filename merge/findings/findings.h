@@ -12,6 +12,7 @@ struct mprof_inquiry {
     struct mprof_waits *waits;
     struct mprof_gpus *gpus;
     struct mprof_period run;
+    int64_t active_ns;  /* the run, less what passes before and after all GPU work */
     bool *gpu_is_named; /* by a finding about waits; one for each GPU */
     struct mprof_findings *findings;
 };
@@ -19,6 +20,12 @@ struct mprof_inquiry {
 static inline double mprof_share_of_run(const struct mprof_inquiry *inquiry, int64_t time_ns)
 {
     return mprof_percent(time_ns, mprof_period_ns(inquiry->run)) / 100;
+}
+
+/* For thresholds. In a short test of a GPU program, start-up would otherwise hide everything. */
+static inline double mprof_share_of_active(const struct mprof_inquiry *inquiry, int64_t time_ns)
+{
+    return mprof_percent(time_ns, inquiry->active_ns) / 100;
 }
 
 /* A finding while it is being worded. */
@@ -47,6 +54,10 @@ bool mprof_gpu_stands_out(const struct mprof_inquiry *inquiry, const struct mpro
  * the kernel there, as in "jacobi_step runs 1.42x slower on node2 GPU 1". `kernel` may be 0. */
 void mprof_describe_verdict(const struct mprof_inquiry *inquiry, struct mprof_gpu *gpu,
                             uint32_t kernel, struct mprof_draft *draft);
+
+/* If the ranks that share the GPU give it very unequal work, words that as the finding. */
+bool mprof_describe_uneven_work(const struct mprof_inquiry *inquiry, struct mprof_gpu *gpu,
+                                struct mprof_draft *draft);
 
 /* The sources of findings, in the order in which they must run. */
 bool mprof_report_late_ranks(struct mprof_inquiry *inquiry, struct mprof_error *error);

@@ -16,7 +16,7 @@ struct tally {
 };
 
 struct habit {
-    double least_share;  /* of the run */
+    double least_share;  /* of the active time */
     bool needs_all_work; /* it is inferred from idle time */
     struct mprof_lost_time (*measure)(const struct mprof_inquiry *, const struct mprof_gpu *);
     void (*describe)(const struct mprof_gpu *worst, struct mprof_draft *draft);
@@ -145,7 +145,7 @@ static struct tally tally_habit(const struct mprof_inquiry *inquiry, const struc
     MPROF_EACH (gpu, inquiry->gpus) {
         struct mprof_lost_time lost = habit->measure(inquiry, gpu);
         if (lost.time_ns < LEAST_TIME_NS ||
-            mprof_share_of_run(inquiry, lost.time_ns) < habit->least_share)
+            mprof_share_of_active(inquiry, lost.time_ns) < habit->least_share)
             continue;
         tally.gpus++;
         tally.time_ns += lost.time_ns;

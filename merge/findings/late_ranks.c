@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define LEAST_SHARE 0.05        /* of the run, for a waiter */
+#define LEAST_SHARE 0.05        /* of the active time, for a waiter */
 #define LEAST_SHARE_OF_JOB 0.01 /* of all ranks' time */
 #define SCATTERED_SHARE 0.30
 #define MOSTLY 0.9
@@ -177,8 +177,8 @@ bool mprof_report_late_ranks(struct mprof_inquiry *inquiry, struct mprof_error *
     bool found = mprof_find_culprits(inquiry, &groups, error);
     MPROF_EACH (group, &groups) {
         if (!found || group->mean_wait_ns < LEAST_WAIT_NS ||
-            mprof_share_of_run(inquiry, group->mean_wait_ns) < LEAST_SHARE ||
-            mprof_share_of_run(inquiry, group->all_wait_ns / ranks) < LEAST_SHARE_OF_JOB ||
+            mprof_share_of_active(inquiry, group->mean_wait_ns) < LEAST_SHARE ||
+            mprof_share_of_active(inquiry, group->all_wait_ns / ranks) < LEAST_SHARE_OF_JOB ||
             group->ranks.count > MOST_CULPRITS_PER_WAITER * group->waiters.count)
             continue;
         publish_group(inquiry, group);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define LEAST_SHARE 0.05 /* of the run */
+#define LEAST_SHARE 0.05 /* of the active time */
 #define LOWER_CLOCK 0.97
 
 /* One kernel on one GPU, over all its shapes. */
@@ -95,7 +95,8 @@ static void describe_more_work(const struct mprof_inquiry *inquiry, const struct
 
     draft->kind = "overloaded-gpu";
     if (usual.time_ns > 0)
-        mprof_text_printf(&draft->sentence, " has %.2fx the work on ",
+        mprof_text_printf(&draft->sentence,
+                          kernel ? " has %.2fx the work on " : " is %.2fx as much on ",
                           use->time_ns / usual.time_ns);
     else
         mprof_text_add(&draft->sentence, " is extra work on ");
@@ -159,7 +160,7 @@ void mprof_describe_verdict(const struct mprof_inquiry *inquiry, struct mprof_gp
     if (kernel)
         mprof_add_kernel_name(&draft->sentence, mprof_job_string(inquiry->job, kernel));
     else
-        mprof_text_add(&draft->sentence, "compute");
+        mprof_text_add(&draft->sentence, "the GPU work");
     if (gpu->verdict == MPROF_VERDICT_SLOWER)
         describe_slower(inquiry, gpu, &use, draft);
     else if (gpu->verdict == MPROF_VERDICT_MORE_WORK)
@@ -178,7 +179,7 @@ static void report_verdict(struct mprof_inquiry *inquiry, enum mprof_verdict ver
 
     MPROF_EACH (gpu, inquiry->gpus) {
         if (gpu->verdict != verdict || inquiry->gpu_is_named[gpu - inquiry->gpus->items] ||
-            (mprof_share_of_run(inquiry, gpu->excess_ns) < LEAST_SHARE &&
+            (mprof_share_of_active(inquiry, gpu->excess_ns) < LEAST_SHARE &&
              verdict != MPROF_VERDICT_PILED))
             continue;
         count++;
@@ -194,10 +195,12 @@ static void report_verdict(struct mprof_inquiry *inquiry, enum mprof_verdict ver
     };
     uint32_t kernel = verdict == MPROF_VERDICT_SLOWER ? worst->slowest_kernel : 0;
 
-    mprof_text_add(&draft.subject, mprof_job_string(inquiry->job, kernel));
-    mprof_add_stake(inquiry, &draft);
-    mprof_text_add(&draft.sentence, " is lost because ");
-    mprof_describe_verdict(inquiry, worst, kernel, &draft);
+    if (verdict < MPROF_VERDICT_SHARED || !mprof_describe_uneven_work(inquiry, worst, &draft)) {
+        mprof_text_add(&draft.subject, mprof_job_string(inquiry->job, kernel));
+        mprof_add_stake(inquiry, &draft);
+        mprof_text_add(&draft.sentence, " is lost because ");
+        mprof_describe_verdict(inquiry, worst, kernel, &draft);
+    }
     if (count > 1)
         mprof_text_printf(&draft.evidence, " --report gpu-compare shows %zu more like it.",
                           count - 1);

@@ -25,8 +25,9 @@ static const struct {
     {"cuDevicePrimaryCtx*", MPROF_CALL_START_UP},
     {"cuCtxCreate*", MPROF_CALL_START_UP},
     {"cuCtxDestroy*", MPROF_CALL_START_UP},
-    {"cuModuleLoad*", MPROF_CALL_START_UP},
-    {"cu*LibraryLoad*", MPROF_CALL_START_UP},
+    {"cuModule*", MPROF_CALL_START_UP},
+    {"*FuncGetAttribute*", MPROF_CALL_START_UP},
+    {"cu*Library*", MPROF_CALL_START_UP},
 };
 
 static enum mprof_cuda_role role_of(const char *name)

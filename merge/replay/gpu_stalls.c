@@ -61,12 +61,19 @@ struct wanted {
     bool in_graph;
 };
 
+enum awaits {
+    AWAITS_ALL, /* the work of its process, or of one context */
+    AWAITS_MARK,
+    AWAITS_COPY,         /* its own */
+    AWAITS_COPY_OR_TURN, /* a copy from pageable memory may end after its call */
+};
+
 /* A call that may be waiting for the GPU. That is known only once it has ended. */
 struct blocked_call {
     int64_t start, end;
     uint32_t thread;
-    bool on_mark; /* otherwise on the work of the process in `mark.stream` */
-    struct mark mark;
+    enum awaits awaits;
+    struct mark mark; /* its process is always set */
     struct wanted wanted;
 };
 
@@ -75,7 +82,7 @@ struct replay {
     int32_t rank;
     struct mprof_period start_up; /* from the first launch until its work began */
     struct mprof_gpu_feed work;
-    struct mprof_feed calls, syncs;
+    struct mprof_feed calls, syncs, mpi;
     struct mprof_cuda_roles roles;
     struct mprof_map streams, processes;
     struct event *events;
@@ -179,15 +186,19 @@ static void start_work(struct replay *replay, const struct mprof_gpu_op *op)
     struct process *process = mprof_must(mprof_map_put(&replay->processes, &op->stream.process));
     remember(&stream->recent, &started);
     remember(&process->recent, &started);
+    replay->sink->nccl_kernels += mprof_gpu_op_is_nccl(op);
 }
 
 static void end_call(struct replay *replay, const struct blocked_call *call)
 {
     struct op latest = {.end = call->start};
 
-    if (call->on_mark)
+    if (call->awaits == AWAITS_MARK)
         find_marked(replay, &call->mark, call->wanted.ended_by, &latest);
-    else
+    else if (call->awaits != AWAITS_ALL)
+        find_in_process(replay, call->mark.stream.process,
+                        &(struct wanted){call->start, call->start, .ended_by = call->end}, &latest);
+    if (call->awaits == AWAITS_ALL || (call->awaits == AWAITS_COPY_OR_TURN && !latest.lane))
         find_in_process(replay, call->mark.stream.process, &call->wanted, &latest);
     if (latest.lane && call->end > call->start)
         replay->sink->take(replay->sink->context,
@@ -245,8 +256,8 @@ static void begin_call(struct replay *replay, const struct mprof_cuda_call_row *
         role != MPROF_CALL_FREE)
         return;
     struct blocked_call *call = block(replay, row->process, row->thread, row->start, row->end);
-    if (call && role == MPROF_CALL_ASYNC_COPY)
-        call->wanted = (struct wanted){row->start, row->start, .ended_by = row->end};
+    if (call && (role == MPROF_CALL_COPY || role == MPROF_CALL_ASYNC_COPY))
+        call->awaits = role == MPROF_CALL_COPY ? AWAITS_COPY_OR_TURN : AWAITS_COPY;
 }
 
 static void begin_sync(struct replay *replay, const struct mprof_cuda_sync_row *row)
@@ -265,10 +276,24 @@ static void begin_sync(struct replay *replay, const struct mprof_cuda_sync_row *
         struct blocked_call *call = block(replay, row->process, row->thread, row->start, row->end);
         if (!call)
             return;
-        call->on_mark = row->kind == MPROF_SYNC_STREAM || (row->kind == MPROF_SYNC_EVENT && known);
+        if (row->kind == MPROF_SYNC_STREAM || (row->kind == MPROF_SYNC_EVENT && known))
+            call->awaits = AWAITS_MARK;
         call->mark = row->kind == MPROF_SYNC_EVENT && known ? event->mark : here;
         call->wanted.context = row->context;
     }
+}
+
+/* Tracing begins inside cuInit, so that call is somewhere in the host code before the first one
+ * that is seen. */
+static void excuse_driver_start(struct replay *replay, const struct mprof_cuda_call_row *first)
+{
+    int64_t start = 0;
+
+    for (mprof_feed_rank(&replay->mpi, replay->rank); mprof_feed_time(&replay->mpi) < first->start;
+         mprof_feed_advance(&replay->mpi))
+        start = mprof_later(start, ((const struct mprof_mpi_call_row *)replay->mpi.row)->end);
+    mprof_give_excuse(replay->sink, MPROF_STALL_START_UP, replay->rank, first->thread, start,
+                      first->start);
 }
 
 static void replay_rank(struct replay *replay)
@@ -279,6 +304,8 @@ static void replay_rank(struct replay *replay)
     mprof_feed_rank(&replay->calls, replay->rank);
     mprof_feed_rank(&replay->syncs, replay->rank);
     replay->start_up = (struct mprof_period){op->start == MPROF_NEVER ? -1 : op->launch, op->start};
+    if (replay->calls.row)
+        excuse_driver_start(replay, replay->calls.row);
     for (;;) {
         int64_t call_at = mprof_feed_time(&replay->calls),
                 sync_at = mprof_feed_time(&replay->syncs);
@@ -314,6 +341,7 @@ void mprof_find_gpu_stalls(struct mprof_job *job, struct mprof_stall_sink *sink)
                                  "start end between calls process thread name"),
         .syncs = mprof_feed_open(job, MPROF_TABLE_CUDA_SYNCS,
                                  "start end process context stream thread event kind"),
+        .mpi = mprof_feed_open(job, MPROF_TABLE_MPI_CALLS, "start end"),
         .roles = mprof_cuda_roles_create(job),
         .streams = MPROF_MAP(struct mprof_stream, struct stream),
         .processes = MPROF_MAP(uint32_t, struct process),
@@ -328,6 +356,7 @@ void mprof_find_gpu_stalls(struct mprof_job *job, struct mprof_stall_sink *sink)
     free(replay.blocked.items);
     free(replay.events);
     mprof_cuda_roles_free(&replay.roles);
+    mprof_scan_close(&replay.mpi.scan);
     mprof_scan_close(&replay.syncs.scan);
     mprof_scan_close(&replay.calls.scan);
     mprof_gpu_feed_close(&replay.work);

@@ -63,14 +63,15 @@ static size_t collective_needs(const struct mprof_job *job, const struct mprof_c
         needs[count].partner = row->last_rank;
         needs[count].partner_thread = row->last_thread;
         needs[count].joined_comm = row->comm;
-        needs[count++].optional = from_root;
+        needs[count].secondary = from_root;
+        needs[count++].optional =
+            from_root || (row->family == MPROF_FAMILY_ALL_TO_ONE && row->rank != row->root);
     }
     const struct mprof_comm_row *comm = mprof_job_comm(job, row->comm);
     if (comm && row->members < comm->size && call.kind == MPROF_STALL_COLLECTIVE) {
         needs[count] = call;
         needs[count].met = row->done;
-        needs[count].partner = -1;
-        needs[count++].optional = true;
+        needs[count++].partner = -1;
     }
     return count;
 }
@@ -82,8 +83,9 @@ static void sort_sends(struct mprof_need_reader *reader)
         "recv_post send_wait send_done src dst send_wait_thread recv_thread flags");
 
     for (const struct mprof_message_row *row; (row = mprof_scan_next(&scan));) {
-        if (row->recv_post > row->send_done || row->recv_post <= row->send_wait ||
-            row->send_wait == MPROF_NO_TIME)
+        const bool optional = !(row->flags & MPROF_MESSAGE_SYNCHRONOUS);
+        if (row->recv_post > row->send_done || row->send_wait == MPROF_NO_TIME ||
+            row->recv_post - row->send_wait <= (optional ? MPROF_OWN_CALL_NS : 0))
             continue;
         mprof_sorter_add(reader->sorter, &(struct mprof_need){
                                              .call_start = row->send_wait,
@@ -94,7 +96,8 @@ static void sort_sends(struct mprof_need_reader *reader)
                                              .thread = row->send_wait_thread,
                                              .partner_thread = row->recv_thread,
                                              .kind = MPROF_STALL_LATE_RECEIVER,
-                                             .optional = true,
+                                             .secondary = true,
+                                             .optional = optional,
                                              .ambiguous = row->flags & MPROF_MESSAGE_AMBIGUOUS,
                                          });
     }

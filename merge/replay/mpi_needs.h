@@ -4,6 +4,9 @@
 
 #include "merge/replay/stalls.h"
 
+/* A call that may end without its partner is busy by itself for up to this long. */
+#define MPROF_OWN_CALL_NS 5000
+
 struct mprof_need {
     int64_t call_start, call_end;
     int64_t met;           /* when the partner sent, posted or entered; no later than `call_end` */
@@ -11,6 +14,7 @@ struct mprof_need {
     uint32_t thread, partner_thread;
     uint32_t joined_comm; /* if every member of this communicator had entered by `met` */
     uint8_t kind;         /* enum mprof_stall_kind */
+    bool secondary;       /* counts only from when the call's other needs were met */
     bool optional;        /* MPI lets the call end without it, as with a buffered send */
     bool ambiguous;
 };

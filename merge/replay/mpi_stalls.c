@@ -16,13 +16,19 @@ struct contact {
     int32_t rank; /* whose contact this is; partners' entries are reused from rank to rank */
 };
 
+/* Of a call's needs of one sort, the one that was met last. */
+struct latest {
+    struct mprof_stall stall;
+    bool optional;
+};
+
 struct thread {
     uint32_t id;
     int64_t idle_from;            /* end of the last call that had needs */
     struct mprof_period polling;  /* the latest stretch of nothing but polls and probes */
     int64_t call_start, call_end; /* the call whose needs are being gathered */
     struct mprof_period lead_in;  /* the polling that led up to it */
-    struct mprof_stall required, optional, unseen; /* each the latest of its sort */
+    struct latest primary, secondary, unseen;
 };
 
 struct replay {
@@ -100,9 +106,11 @@ static void follow_polling(struct replay *replay, int64_t until)
 }
 
 /* Gives what lies after `from` of a stall, and returns its end. */
-static int64_t give(struct replay *replay, struct mprof_stall *stall, int64_t from)
+static int64_t give(struct replay *replay, struct latest *latest, int64_t from)
 {
-    if (stall->end <= from)
+    struct mprof_stall *stall = &latest->stall;
+
+    if (stall->end - from <= (latest->optional ? MPROF_OWN_CALL_NS : 0))
         return from;
     stall->start = from;
     stall->since = mprof_earlier(stall->since, from);
@@ -114,16 +122,16 @@ static int64_t give(struct replay *replay, struct mprof_stall *stall, int64_t fr
 static void finish_call(struct replay *replay, struct thread *thread)
 {
     int64_t from = thread->call_start;
-    int64_t met = mprof_later(thread->required.end, thread->optional.end);
+    int64_t met = mprof_later(thread->primary.stall.end, thread->secondary.stall.end);
     struct mprof_period lead_in = thread->lead_in;
 
     lead_in.start = mprof_later(lead_in.start, thread->idle_from);
     if (mprof_period_ns(lead_in) && (met <= lead_in.end || from <= lead_in.end + SAME_WAIT_NS))
         from = mprof_earlier(from, lead_in.start);
-    from = give(replay, &thread->required, mprof_later(from, replay->job->start_ns));
-    from = give(replay, &thread->optional, from);
+    from = give(replay, &thread->primary, mprof_later(from, replay->job->start_ns));
+    from = give(replay, &thread->secondary, from);
     give(replay, &thread->unseen, from);
-    thread->required.end = thread->optional.end = thread->unseen.end = 0;
+    thread->primary.stall.end = thread->secondary.stall.end = thread->unseen.stall.end = 0;
     thread->idle_from = thread->call_end;
 }
 
@@ -143,18 +151,20 @@ static void add_need(struct replay *replay, const struct mprof_need *need)
                           need->call_start, need->call_end);
 
     int64_t since = last_contact(replay, need);
-    struct mprof_stall *latest = need->partner < 0 ? &thread->unseen
-                                 : need->optional  ? &thread->optional
-                                                   : &thread->required;
-    if (need->met > latest->end)
-        *latest = (struct mprof_stall){
-            .end = need->met,
-            .since = since,
-            .waiter = {need->rank, need->thread, 0},
-            .cause = {need->partner, need->partner_thread, 0},
-            .kind = need->kind,
-            .ambiguous = need->ambiguous,
-        };
+    struct latest *latest = need->partner < 0 ? &thread->unseen
+                            : need->secondary ? &thread->secondary
+                                              : &thread->primary;
+    if (need->met <= latest->stall.end)
+        return;
+    latest->optional = need->optional;
+    latest->stall = (struct mprof_stall){
+        .end = need->met,
+        .since = since,
+        .waiter = {need->rank, need->thread, 0},
+        .cause = {need->partner, need->partner_thread, 0},
+        .kind = need->kind,
+        .ambiguous = need->ambiguous,
+    };
 }
 
 static void replay_rank(struct replay *replay, struct mprof_need_reader *needs, bool polls)

@@ -44,15 +44,15 @@ struct mprof_stall {
 struct mprof_stall_sink {
     void (*take)(void *context, const struct mprof_stall *stall);
     void *context;
-    struct mprof_streams streams;    /* names the lanes; the owner frees it */
-    uint64_t unmatched_nccl_kernels; /* they may have waited, but for whom is unknown */
+    struct mprof_streams streams; /* names the lanes; the owner frees it */
+    uint64_t nccl_kernels, matched_nccl_kernels;
 };
 
 /* Gives all of the job's stalls to the sink. Those of one source and rank come together. */
 bool mprof_find_stalls(struct mprof_job *job, struct mprof_stall_sink *sink,
                        struct mprof_error *error);
 
-/* The sources. */
+/* The sources. That of the GPUs counts the NCCL kernels, so it comes before NCCL's. */
 bool mprof_find_mpi_stalls(struct mprof_job *job, struct mprof_stall_sink *sink,
                            struct mprof_error *error);
 void mprof_find_gpu_stalls(struct mprof_job *job, struct mprof_stall_sink *sink);

@@ -43,8 +43,8 @@ static struct mprof_sorter *sort_by_launch(struct mprof_job *job)
 {
     struct mprof_sorter *sorter =
         mprof_sorter_create(sizeof(struct mprof_nccl_part), compare_launches, SORTER_BYTES);
-    struct mprof_scan scan = mprof_scan_with_progress(job, MPROF_TABLE_KERNELS,
-                                                      "start end process gpu correlation kind");
+    struct mprof_scan scan = mprof_scan_with_progress(
+        job, MPROF_TABLE_KERNELS, "start end process gpu context stream correlation kind");
 
     for (const struct mprof_kernel_row *kernel; (kernel = mprof_scan_advance(&scan));) {
         struct mprof_nccl_part part = {
@@ -52,6 +52,8 @@ static struct mprof_sorter *sort_by_launch(struct mprof_job *job)
             .kernel_start_ns = kernel->start,
             .kernel_end_ns = kernel->end,
             .gpu = kernel->gpu,
+            .context = kernel->context,
+            .stream = kernel->stream,
         };
         if (kernel->kind == MPROF_KERNEL_NCCL && kernel->correlation)
             mprof_sorter_add(sorter, &part);
@@ -60,8 +62,8 @@ static struct mprof_sorter *sort_by_launch(struct mprof_job *job)
 
     mprof_scan_open(&scan, job, MPROF_TABLE_NCCL_CALLS, MPROF_ALL_COLUMNS);
     for (const struct mprof_nccl_call_row *call; (call = mprof_scan_next(&scan));)
-        mprof_sorter_add(sorter,
-                         &(struct mprof_nccl_part){*call, MPROF_NO_TIME, MPROF_NO_TIME, 0, 0});
+        mprof_sorter_add(sorter, &(struct mprof_nccl_part){*call, MPROF_NO_TIME,
+                                                           .kernel_end_ns = MPROF_NO_TIME});
     mprof_scan_close(&scan);
     mprof_sorter_rewind(sorter);
     return sorter;

@@ -9,7 +9,7 @@ struct mprof_nccl_part {
     struct mprof_nccl_call_row call;
     int64_t kernel_start_ns, kernel_end_ns; /* or MPROF_NO_TIME */
     int64_t gpu_ns; /* its share of the kernel's time, which a group's operations divide evenly */
-    uint32_t gpu;
+    uint32_t gpu, context, stream;
 };
 
 struct mprof_nccl_operation {

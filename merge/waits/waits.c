@@ -75,7 +75,7 @@ struct mprof_waits *mprof_find_waits(struct mprof_job *job, struct mprof_error *
 
     bool found = mprof_find_stalls(job, &sink, error);
     waits->streams = sink.streams;
-    waits->unmatched_nccl_kernels = sink.unmatched_nccl_kernels;
+    waits->unmatched_nccl_kernels = sink.nccl_kernels - sink.matched_nccl_kernels;
     if (found)
         mprof_follow_chains(triage.to_follow, waits);
     found =

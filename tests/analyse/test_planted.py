@@ -1,0 +1,137 @@
+"""Real MPI programs with one planted fault each, against the times that they noted themselves."""
+
+import collections
+import pathlib
+import statistics
+
+import pytest
+
+from support.tools import TEST_LIB, merge, profiles, report
+
+
+def notes_of(rank):
+    notes = collections.defaultdict(list)
+    for line in pathlib.Path(f"notes.{rank}").read_text().splitlines():
+        what, value = line.split()
+        notes[what].append(int(value))
+    return notes
+
+
+def run_planted(mpi, ranks, fault):
+    mpi.profile(ranks, mpi.compile("tests/analyse/planted.c"), fault)
+    return [notes_of(rank) for rank in range(ranks)]
+
+
+def run_planted_on_gpus(mpi, ranks, fault):
+    double = TEST_LIB / "double"
+    if not double.exists():
+        pytest.skip("built without CUPTI's headers")
+    program = mpi.compile("tests/analyse/planted_gpu.c", f"-L{double}", f"-Wl,-rpath,{double}",
+                          "-Wl,--no-as-needed", "-lcupti", "-lnvidia-ml", "-lcuda")
+    mpi.profile(ranks, "--clock", "monotonic", program, fault)
+    return [notes_of(rank) for rank in range(ranks)]
+
+
+def waited(culprit, arrivals, *entries):
+    """From when all of `entries` had entered until the culprit did, step by step."""
+    return sum(max(0, arrival - max(*entered, *culprit["started"]))
+               for arrival, *entered in zip(culprit[arrivals], *entries))
+
+
+def waited_at_the_end(notes, culprit, rank):
+    ends = [each["finalize"][0] for each in notes]
+    return ends[culprit] - ends[rank] if ends[culprit] == max(ends) else 0
+
+
+def waited_for_the_last(notes, waiters):
+    last = len(notes) - 1
+    return statistics.mean(waited(notes[last], "enter", notes[rank]["enter"])
+                           + waited_at_the_end(notes, last, rank) for rank in waiters)
+
+
+def check_top(kind, rank, time_ns):
+    top = report("findings")[0]
+    assert (top["kind"], top["rank"]) == (kind, rank), top
+    assert top["time_ns"] == pytest.approx(time_ns, rel=0.02)
+    return top
+
+
+@pytest.mark.parametrize("fault, function", [
+    ("chain", "MPI_Recv"), ("poll", "MPI_Test"), ("probe", "MPI_Mprobe")])
+def test_late_sender(one_mpi, fault, function):
+    notes = sender, receiver = run_planted(one_mpi, 2, fault)
+    top = check_top("late-sender", 0, waited(sender, "send", receiver["receive"])
+                    + waited_at_the_end(notes, 0, 1))
+    assert top["finding"].startswith("Rank 1 waits ")
+    assert f"in {function}" in top["finding"]
+    assert top["subject"].startswith("host code before MPI_Send at ")
+    assert "Rank 1 waits " in merge(*profiles()).stdout
+
+
+def test_late_receiver(one_mpi):
+    notes = sender, receiver = run_planted(one_mpi, 2, "late-receiver")
+    top = check_top("late-receiver", 1, waited(receiver, "receive", sender["send"])
+                    + waited_at_the_end(notes, 1, 0))
+    assert "in MPI_Ssend" in top["finding"]
+
+
+def test_a_chain_of_three_is_followed_to_its_root(one_mpi):
+    notes = first, middle, last = run_planted(one_mpi, 3, "chain")
+    direct = waited(first, "send", middle["receive"])
+    indirect = waited(first, "send", middle["receive"], last["receive"])
+    top = check_top("late-sender", 0, statistics.mean([
+        direct + waited_at_the_end(notes, 0, 1), indirect + waited_at_the_end(notes, 0, 2)]))
+    assert top["finding"].startswith("Ranks 1-2 wait ")
+    assert "reaches rank 2 through" in top["evidence"]
+    assert sum(row["indirect_ns"] for row in report("waits")
+               if (row["rank"], row["kind"], row["cause_rank"]) == (2, "late-sender", 0)
+               and row["cause_kind"] != "start-up") == pytest.approx(indirect, rel=0.02)
+
+
+@pytest.mark.parametrize("fault, function", [
+    ("straggler", "MPI_Allreduce"), ("non-blocking", "MPI_Wait")])
+def test_straggler(one_mpi, fault, function):
+    notes = run_planted(one_mpi, 3, fault)
+    top = check_top("straggler", 2, waited_for_the_last(notes, [0, 1]))
+    assert top["finding"].startswith("Ranks 0-1 wait ")
+    assert f"in {function}" in top["finding"]
+    on_path = next(row for row in report("critical-path") if "before MPI_Init" not in row["name"]
+                   and row["kind"] == "host")
+    assert on_path["rank"] == 2 and on_path["time_ns"] >= 550_000_000
+
+
+def test_a_balanced_program_is_not_blamed(one_mpi):
+    run_planted(one_mpi, 2, "balanced")
+    assert report("findings") == []
+
+
+def test_slow_gpu(one_mpi):
+    notes = run_planted_on_gpus(one_mpi, 2, "slow")
+    top = check_top("slow-gpu", 1, waited_for_the_last(notes, [0]))
+    assert (top["gpu"], top["subject"]) == (1, "relax")
+    assert "relax runs 2.00x slower on " in top["finding"]
+    assert "700 MHz" in top["evidence"] and "thermal" in top["evidence"]
+
+
+def test_overloaded_gpu(one_mpi):
+    notes = run_planted_on_gpus(one_mpi, 2, "overloaded")
+    top = check_top("overloaded-gpu", 1, waited_for_the_last(notes, [0]))
+    assert "relax has 2.00x the work on " in top["finding"]
+
+
+def test_shared_gpu(one_mpi):
+    notes = run_planted_on_gpus(one_mpi, 3, "shared")
+    top = check_top("shared-gpu", 2, waited_for_the_last(notes, [0]))
+    assert top["finding"].startswith("Rank 0 waits ")
+    assert top["finding"].endswith("GPU 1, shared by ranks 1-2.")
+
+
+def test_pageable_copies(one_mpi):
+    notes, = run_planted_on_gpus(one_mpi, 1, "pageable")
+    check_top("pageable-copies", 0, sum(notes["copy"][1:]))
+
+
+def test_balanced_gpus_are_not_blamed(one_mpi):
+    run_planted_on_gpus(one_mpi, 2, "nothing")
+    assert report("findings") == []
+    assert [row["verdict"] for row in report("gpu-compare")] == ["even", "even"]

@@ -1,0 +1,270 @@
+"""Wait states and the findings about them, on traces with exact times."""
+
+import collections
+import json
+import random
+
+import pytest
+
+from support.jobs import MS, US, Job
+from support.tools import merge
+
+
+def waits_of(job, column="time_ns"):
+    totals = collections.Counter()
+    for row in job.report("waits"):
+        totals[row["rank"], row["kind"], row["cause_rank"]] += row[column]
+    return +totals
+
+
+def causes_of(job, rank):
+    return {(row["cause_kind"], row["cause"]): row["time_ns"]
+            for row in job.report("waits") if row["rank"] == rank}
+
+
+def kinds_of(job, *options):
+    return [row["kind"] for row in job.report("findings", *options)]
+
+
+def straggling(ranks, late, steps=20):
+    """Steps of 10 ms, to which the late ranks add 5 ms of output."""
+    job, now = Job(ranks), 0
+    for _ in range(steps):
+        for rank in range(ranks):
+            job.range(rank, "solve", (now + 5 * MS * (rank in late), now + 10 * MS + 5 * MS * (
+                rank in late)))
+        for rank in late:
+            job.range(rank, "output", (now, now + 5 * MS))
+        now = job.allreduce([now + (15 if rank in late else 10) * MS for rank in range(ranks)])
+    return job
+
+
+def test_each_kind_of_wait():
+    job = Job(2)
+    job.collective("MPI_Init", {0: (MS, 4 * MS), 1: (3 * MS, 4 * MS)})
+    job.message(0, (10 * MS, 11 * MS), 1, (7 * MS, 11 * MS))
+    job.message(0, (12 * MS, 17 * MS), 1, (16 * MS, 17 * MS), "MPI_Ssend")
+    job.collective("MPI_Barrier", {0: (25 * MS, 26 * MS), 1: (20 * MS, 26 * MS)})
+    job.collective("MPI_Finalize", {0: (30 * MS, 37 * MS), 1: (36 * MS, 37 * MS)})
+    assert waits_of(job) == {
+        (0, "init", 1): 2 * MS, (1, "late-sender", 0): 3 * MS, (0, "late-receiver", 1): 4 * MS,
+        (1, "collective", 0): 5 * MS, (0, "finalize", 1): 6 * MS}
+
+
+def test_a_buffered_send_and_an_early_message_do_not_wait():
+    job = Job(2)
+    job.message(0, (MS, MS + US), 1, (5 * MS, 6 * MS))
+    job.message(0, (7 * MS, 7 * MS + 3 * US), 1, (7 * MS + 2 * US, 8 * MS))
+    assert job.report("waits") == []
+
+
+def test_rooted_collectives_wait_only_for_what_they_need():
+    job = Job(3)
+    job.collective("MPI_Bcast", {0: (4 * MS, 5 * MS), 1: (MS, 5 * MS), 2: (8 * MS, 9 * MS)}, root=0)
+    job.collective("MPI_Reduce", {0: (10 * MS, 18 * MS), 1: (11 * MS, 12 * MS),
+                                  2: (17 * MS, 18 * MS)}, root=0)
+    assert waits_of(job) == {(1, "collective", 0): 3 * MS, (0, "collective", 2): 7 * MS}
+
+
+def test_one_call_waits_once():
+    job = Job(3)
+    wait = (MS, 10 * MS)
+    job.call(0, "MPI_Waitall", wait)
+    job.match(1, (4 * MS, 4 * MS), 0, wait)
+    job.match(2, (6 * MS, 6 * MS), 0, wait)
+    job.match(0, wait, 1, (9 * MS, 10 * MS))
+    assert waits_of(job) == {(0, "late-sender", 2): 5 * MS, (0, "late-receiver", 1): 3 * MS}
+
+
+@pytest.mark.parametrize("polls, expected", [(100_000, 8 * MS), (10, 0)])
+def test_spinning_is_waiting_but_polling_between_work_is_not(polls, expected):
+    job = Job(2)
+    job.call(1, "MPI_Test", (MS, 9 * MS + US), calls=polls, between=7 * MS)
+    job.call(1, "MPI_Test", (9 * MS + 2 * US, 9 * MS + 3 * US))
+    job.match(0, (9 * MS, 9 * MS), 1, (9 * MS + 2 * US, 9 * MS + 3 * US), recv_post=0)
+    assert waits_of(job)[1, "late-sender", 0] == expected
+
+
+def test_short_waits_are_counted_exactly():
+    job = Job(2)
+    for at in range(0, 5 * MS, 10 * US):
+        job.message(0, (at + 7, at + 9), 1, (at, at + 20))
+    assert waits_of(job) == {(1, "late-sender", 0): 3500}
+
+
+def test_a_chain_is_charged_to_its_root_and_to_what_the_middle_adds():
+    job = Job(3)
+    job.range(0, "read", (0, 30 * MS))
+    job.message(0, (30 * MS, 30 * MS), 1, (0, 30 * MS))
+    job.range(1, "convert", (30 * MS, 40 * MS))
+    job.message(1, (40 * MS, 40 * MS), 2, (0, 40 * MS))
+    assert waits_of(job) == {(1, "late-sender", 0): 30 * MS, (2, "late-sender", 0): 30 * MS,
+                             (2, "late-sender", 1): 10 * MS}
+    assert waits_of(job, "indirect_ns") == {(2, "late-sender", 0): 30 * MS}
+    assert causes_of(job, 2) == {("range", "read"): 30 * MS, ("range", "convert"): 10 * MS}
+
+
+def test_a_delay_is_followed_although_the_root_has_moved_on():
+    job = Job(3)
+    job.message(0, (10 * MS, 10 * MS), 1, (0, 10 * MS))
+    job.message(1, (30 * MS, 30 * MS), 2, (20 * MS, 30 * MS))
+    assert waits_of(job)[2, "late-sender", 0] == 10 * MS
+
+
+def test_many_short_waits_add_up_in_a_chain():
+    job = Job(3)
+    for step in range(1000):
+        at = step * 100 * US
+        job.message(0, (at + 100 * US, at + 100 * US), 1, (at, at + 100 * US))
+    job.message(1, (101 * MS, 101 * MS), 2, (MS, 101 * MS))
+    assert waits_of(job)[2, "late-sender", 0] == 100 * MS
+
+
+def test_a_barrier_ends_a_chain():
+    job = Job(3)
+    job.message(0, (10 * MS, 10 * MS), 1, (0, 10 * MS))
+    job.allreduce([11 * MS] * 3)
+    job.message(1, (30 * MS, 30 * MS), 2, (20 * MS, 30 * MS))
+    assert waits_of(job) == {(1, "late-sender", 0): 10 * MS, (2, "late-sender", 1): 10 * MS}
+
+
+def test_the_cause_is_what_the_late_rank_did_more_of_not_what_it_did_last():
+    job = straggling(4, [3], steps=200)
+    assert causes_of(job, 0) == {("range", "output"): 1000 * MS}
+    top, = job.report("findings")
+    assert top["finding"] == ('Ranks 0-2 wait 1.00 s (33% of the run) in MPI_Allreduce for rank 3, '
+                              'which is held up in range "output".')
+    assert (top["time_ns"], top["rank"], top["subject"]) == (1000 * MS, 3, "output")
+    assert top["end_ns"] - top["start_ns"] == 5 * MS
+
+
+def test_two_causes_share_the_blame():
+    job = Job(2)
+    job.range(1, "read", (0, 30 * MS))
+    job.range(1, "parse", (30 * MS, 40 * MS))
+    job.allreduce([0, 40 * MS])
+    assert causes_of(job, 0) == {("range", "read"): 30 * MS, ("range", "parse"): 10 * MS}
+
+
+def test_nccl_waits_are_charged_to_the_late_ranks_kernel():
+    job = Job(2)
+    job.gpu(0)
+    job.gpu(1)
+    for step in range(20):
+        at = MS + step * 11 * MS
+        for rank, length in enumerate([4 * MS, 10 * MS]):
+            job.kernel(rank, "backward", (at, at + length), grid_x=length // MS)
+            job.nccl(rank, step, (at + length, at + 11 * MS), (at + US, at + 2 * US))
+    assert causes_of(job, 0) == {("kernel", "backward"): 120 * MS}
+    top = job.report("findings")[0]
+    assert (top["kind"], top["rank"], top["time_ns"]) == ("overloaded-gpu", 1, 120 * MS)
+    assert " in NCCL for rank 1, whose backward has 2.50x the work on node GPU 1" in top["finding"]
+
+
+def test_the_host_waits_for_its_kernels():
+    job = Job(1)
+    job.gpu(0)
+    job.kernel(0, "first", (MS, 7 * MS))
+    job.kernel(0, "second", (7 * MS, 10 * MS), (MS + US, MS + 2 * US))
+    job.sync(0, "cudaDeviceSynchronize", (2 * MS, 11 * MS))
+    assert waits_of(job) == {(0, "gpu", 0): 8 * MS}
+    assert causes_of(job, 0) == {("kernel", "first"): 5 * MS, ("kernel", "second"): 3 * MS}
+
+
+@pytest.mark.parametrize("error_ns, certain", [(2 * MS, True), (3 * MS, False), (-1, False)])
+def test_a_wait_within_the_clock_bound_is_no_fact(error_ns, certain):
+    job = straggling(2, [1])
+    job.clocks[0].update(error_ns=2 * MS)
+    job.clocks[1].update(domain=2, error_ns=error_ns)
+    row, = job.report("waits")
+    assert (row["time_ns"], row["uncertain_ns"]) == ((100 * MS, 0) if certain else (0, 100 * MS))
+    assert kinds_of(job) == ["straggler" if certain else "incomplete"]
+
+
+def test_ranks_on_one_clock_need_no_bound():
+    job = straggling(2, [1])
+    for clock in job.clocks:
+        clock.update(error_ns=-1)
+    assert kinds_of(job) == ["straggler"]
+
+
+def test_an_ambiguous_match_is_no_fact():
+    job = Job(2)
+    job.message(0, (9 * MS, 9 * MS), 1, (0, 9 * MS), flags="MESSAGE_AMBIGUOUS")
+    assert (waits_of(job), waits_of(job, "uncertain_ns")) == ({}, {(1, "late-sender", 0): 9 * MS})
+
+
+def leaves_init_late(job):
+    job.collective("MPI_Init", {0: (0, MS), 1: (0, 500 * MS)})
+
+
+def creates_a_context(job):
+    job.gpu(1)
+    job.cuda(1, "cudaMalloc", (0, 500 * MS))
+    job.kernel(1, "first", (500 * MS, 500 * MS + US))
+
+
+def starts_the_driver(job):
+    job.cuda(1, "cuModuleGetLoadingMode", (500 * MS, 500 * MS + US))
+
+
+def has_gap(kind, thread):
+    return lambda job: job.add("gaps", rank=1, thread=thread, start=0, end=500 * MS, kind=kind)
+
+
+@pytest.mark.parametrize("delay, excuse", [
+    (leaves_init_late, "start-up"), (creates_a_context, "start-up"),
+    (starts_the_driver, "start-up"),
+    (lambda job: job.ranks[1].update(start=500 * MS), "start-up"),
+    (has_gap("GAP_RING_WAIT", 2), "overhead"), (has_gap("GAP_REPLAY", 0), "overhead"),
+    (has_gap("GAP_PAUSED", 0), "unrecorded")])
+def test_excuses_are_not_blamed(delay, excuse):
+    job = Job(2, end=600 * MS)
+    delay(job)
+    job.allreduce([2 * MS, 501 * MS])
+    assert causes_of(job, 0) == {(excuse, ""): 499 * MS}
+    assert kinds_of(job) == []
+
+
+@pytest.mark.parametrize("ranks", [2, 4, 64])
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_is_not_blamed(ranks, seed):
+    job, now, noise = Job(ranks), 0, random.Random(seed)
+    for _ in range(60):
+        now = job.allreduce([now + 10 * MS + int(noise.expovariate(1 / (0.6 * MS)))
+                             for _ in range(ranks)])
+    assert kinds_of(job) == []
+
+
+def test_ranks_that_take_turns_are_not_singled_out():
+    job, now = Job(2), 0
+    for step in range(40):
+        now = job.allreduce([now + (10 * MS if step % 2 == rank else MS) for rank in (0, 1)])
+    assert [(row["kind"], row["time_ns"]) for row in job.report("findings")] == [
+        ("scattered-waits", 180 * MS)]
+
+
+def test_a_missing_rank_is_not_blamed_on_the_others():
+    job = Job(3)
+    job.ranks[2].update(state="RANK_MISSING")
+    job.collective("MPI_Allreduce", {0: (MS, 50 * MS), 1: (MS, 50 * MS)})
+    assert waits_of(job) == {}
+    assert waits_of(job, "uncertain_ns") == {(0, "collective", ""): 49 * MS,
+                                             (1, "collective", ""): 49 * MS}
+    caveat, = job.report("findings")
+    assert caveat["kind"] == "incomplete" and "1 absent rank" in caveat["finding"]
+    assert caveat["finding"] in merge("--report", "findings", "--format", "json", "job.h5").stdout
+
+
+def test_a_culprit_that_was_filtered_out_is_still_named():
+    top, caveat = straggling(4, [3]).report("findings", "--ranks", "0,1")
+    assert top["finding"].startswith("Ranks 0-1 wait 100 ms") and top["rank"] == 3
+    assert "not in this file" in top["evidence"] and "2 absent ranks" in caveat["finding"]
+
+
+@pytest.mark.parametrize("name", ["findings", "waits", "critical-path", "gpu-compare", "gpu-idle",
+                                  "kernel-compare", "efficiency"])
+def test_a_job_without_events_has_every_report(name):
+    path = Job(1).write()
+    assert json.loads(merge("--report", name, "--format", "json", path).stdout) is not None
+    merge("--report", name, path)
