@@ -4,6 +4,7 @@
 #include "merge/report/progress.h"
 #include "merge/spill/workers.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
@@ -14,10 +15,10 @@ enum {
 static void create_shuffles(struct mprof_merge *merge)
 {
     size_t slots = merge->source_count;
-    struct mprof_shuffle_layout posts = {sizeof(struct mprof_post), 0, true, slots, slots};
-    struct mprof_shuffle_layout entries = {sizeof(struct mprof_entry), 0, false, merge->shards,
+    struct mprof_shuffle_layout posts = {sizeof(struct mprof_post), 5, true, slots, slots};
+    struct mprof_shuffle_layout entries = {sizeof(struct mprof_entry), 4, false, merge->shards,
                                            slots};
-    struct mprof_shuffle_layout collectives = {sizeof(struct mprof_collective_row), 0, false, slots,
+    struct mprof_shuffle_layout collectives = {sizeof(struct mprof_collective_row), 5, false, slots,
                                                slots};
     merge->sends = mprof_shuffle_create(merge->spool, &posts);
     merge->receives = mprof_shuffle_create(merge->spool, &posts);
@@ -108,6 +109,17 @@ bool mprof_merge_define(struct mprof_merge *merge, struct mprof_error *error)
     return ok;
 }
 
+/* Every event table starts with the time that it is ordered by. */
+static size_t leading_times(const struct mprof_schema *schema)
+{
+    size_t count = 0;
+    while (count < schema->column_count && schema->columns[count].role == MPROF_ROLE_TIME &&
+           schema->columns[count].offset == count * sizeof(int64_t))
+        count++;
+    assert(count > 0);
+    return count;
+}
+
 struct mprof_shuffle *mprof_merge_events(struct mprof_merge *merge, struct mprof_source *source,
                                          enum mprof_table table)
 {
@@ -115,7 +127,7 @@ struct mprof_shuffle *mprof_merge_events(struct mprof_merge *merge, struct mprof
         const struct mprof_schema *schema = mprof_schema(table);
         struct mprof_shuffle_layout layout = {
             .record_bytes = schema->row_bytes,
-            .key_offset = mprof_schema_column(schema, MPROF_ROLE_TIME)->offset,
+            .leading_words = leading_times(schema),
             .lanes = 1,
             .fan = 1,
         };

@@ -139,7 +139,7 @@ static void link_table(struct mprof_gathering *gathering, enum mprof_table table
     struct mprof_slices slices;
     if (!mprof_slices_open(&slices, gathering, table))
         return;
-    struct mprof_shuffle_layout layout = {sizeof(int64_t) + mprof_schema(table)->row_bytes, 0,
+    struct mprof_shuffle_layout layout = {sizeof(int64_t) + mprof_schema(table)->row_bytes, 3,
                                           false, 1, 1};
     struct mprof_shuffle *keyed = mprof_shuffle_create(gathering->merge->spool, &layout);
     order_by_launch(&slices, link, keyed);
@@ -149,7 +149,7 @@ static void link_table(struct mprof_gathering *gathering, enum mprof_table table
 
 void mprof_gather_tables(struct mprof_gathering *gathering)
 {
-    struct mprof_shuffle_layout layout = {sizeof(struct launch), 0, true, 1, 1};
+    struct mprof_shuffle_layout layout = {sizeof(struct launch), 2, true, 1, 1};
     struct mprof_shuffle *launches = mprof_shuffle_create(gathering->merge->spool, &layout);
     copy_table(gathering, MPROF_TABLE_CUDA_CALLS, launches);
     for (unsigned table = 0; table < MPROF_TABLE_LIMIT; table++) {

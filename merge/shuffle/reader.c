@@ -1,5 +1,4 @@
 /* Merges runs through a heap. A run has a buffer only from its first record to its last. */
-#include "merge/shuffle/packing.h"
 #include "merge/shuffle/runs.h"
 
 #include <stdlib.h>
@@ -10,7 +9,8 @@ struct position {
     const unsigned char *next;
     uint32_t records; /* left in the buffer */
     unsigned char *buffer;
-    _Alignas(8) unsigned char record[];
+    struct mprof_packing packing;
+    mprof_word record[];
 };
 
 struct head {
@@ -74,9 +74,9 @@ struct mprof_shuffle_reader *mprof_runs_read(struct mprof_shuffle *shuffle,
     return reader;
 }
 
-static struct position *start_run(const struct mprof_run *run, size_t record_bytes)
+static struct position *start_run(const struct mprof_shuffle *shuffle, const struct mprof_run *run)
 {
-    size_t largest = 0;
+    size_t record_bytes = shuffle->layout.record_bytes, largest = 0;
     for (size_t i = 0; i < run->block_count; i++)
         if (run->blocks[i].bytes > largest)
             largest = run->blocks[i].bytes;
@@ -84,8 +84,17 @@ static struct position *start_run(const struct mprof_run *run, size_t record_byt
         mprof_allocate(1, sizeof(*position) + record_bytes + largest + MPROF_PACKING_SLACK);
     position->block = run->blocks;
     position->end = run->blocks + run->block_count;
-    position->buffer = position->record + record_bytes;
+    position->buffer = (unsigned char *)position->record + record_bytes;
+    mprof_packing_init(&position->packing, record_bytes, shuffle->layout.leading_words,
+                       shuffle->shapes);
     return position;
+}
+
+static void end_run(struct position *position)
+{
+    if (position)
+        mprof_packing_free(&position->packing);
+    free(position);
 }
 
 static bool load_block(struct mprof_shuffle_reader *reader, struct position *position)
@@ -98,13 +107,12 @@ static bool load_block(struct mprof_shuffle_reader *reader, struct position *pos
     return true;
 }
 
-static inline bool advance(struct mprof_shuffle_reader *reader, struct position *position)
+MPROF_INLINED bool advance(struct mprof_shuffle_reader *reader, struct position *position)
 {
     if (!position->records && !load_block(reader, position))
         return false;
     position->records--;
-    position->next = mprof_unpack(position->next, position->record, position->record,
-                                  reader->layout.record_bytes);
+    position->next = mprof_unpack(&position->packing, position->next, position->record);
     return true;
 }
 
@@ -113,7 +121,7 @@ static void drop_top(struct mprof_shuffle_reader *reader)
     struct position *finished = reader->heap[0].position;
     reader->heap[0] = reader->heap[--reader->count];
     sift_down(reader, 0);
-    free(finished);
+    end_run(finished);
 }
 
 /* The top of the heap, once its run has been started. */
@@ -124,7 +132,7 @@ static const void *give_top(struct mprof_shuffle_reader *reader)
     if (!reader->count)
         return NULL;
     if (!top->position) {
-        top->position = start_run(top->run, reader->layout.record_bytes);
+        top->position = start_run(reader->shuffle, top->run);
         if (!advance(reader, top->position))
             return NULL;
     }
@@ -148,18 +156,19 @@ const void *mprof_shuffle_next(struct mprof_shuffle_reader *reader)
     return give_top(reader);
 }
 
-/* With one run left, the rest of its buffer is unpacked in place after `last`. */
-static size_t unpack_after(struct mprof_shuffle_reader *reader, unsigned char *last, size_t limit)
+/* With one run left, the rest of its buffer is unpacked straight to the caller. */
+static size_t unpack_rest(struct mprof_shuffle_reader *reader, mprof_word *records, size_t limit)
 {
     struct position *position = reader->heap[0].position;
-    size_t record_bytes = reader->layout.record_bytes;
+    struct mprof_packing packing = position->packing;
+    size_t words = reader->layout.record_bytes / sizeof(mprof_word);
     size_t count = position->records < limit ? position->records : limit;
     const unsigned char *next = position->next;
-    for (size_t i = 0; i < count; i++, last += record_bytes)
-        next = mprof_unpack(next, last, last + record_bytes, record_bytes);
+    for (size_t i = 0; i < count; i++)
+        next = mprof_unpack(&packing, next, records + i * words);
+    position->packing = packing;
     position->next = next;
     position->records -= (uint32_t)count;
-    memcpy(position->record, last, record_bytes);
     return count;
 }
 
@@ -170,7 +179,7 @@ size_t mprof_shuffle_next_many(struct mprof_shuffle_reader *reader, void *record
         unsigned char *place = (unsigned char *)records + count++ * record_bytes;
         memcpy(place, record, record_bytes);
         if (reader->count == 1)
-            count += unpack_after(reader, place, limit - count);
+            count += unpack_rest(reader, (mprof_word *)(place + record_bytes), limit - count);
     }
     return count;
 }
@@ -180,7 +189,7 @@ void mprof_shuffle_close(struct mprof_shuffle_reader *reader)
     if (!reader)
         return;
     for (size_t i = 0; i < reader->count; i++)
-        free(reader->heap[i].position);
+        end_run(reader->heap[i].position);
     mprof_runs_free(&reader->owned);
     free(reader);
 }

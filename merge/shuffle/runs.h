@@ -3,6 +3,7 @@
 #define MPROF_MERGE_SHUFFLE_RUNS_H
 
 #include "common/memory.h"
+#include "merge/shuffle/packing.h"
 #include "merge/shuffle/shuffle.h"
 
 #include <pthread.h>
@@ -35,6 +36,7 @@ struct mprof_shuffle {
     struct mprof_spool *spool;
     struct mprof_shuffle_layout layout;
     size_t block_bytes;
+    unsigned shapes;      /* that a run remembers */
     pthread_mutex_t lock; /* guards the lanes */
     struct mprof_lane *lanes;
 };
@@ -51,12 +53,8 @@ void mprof_runs_free(struct mprof_runs *runs);
 static inline struct mprof_key mprof_key_of(const struct mprof_shuffle_layout *layout,
                                             const void *record)
 {
-    struct mprof_key key = {0};
-    const char *at = (const char *)record + layout->key_offset;
-    memcpy(&key.first, at, sizeof(key.first));
-    if (layout->second_key)
-        memcpy(&key.second, at + sizeof(key.first), sizeof(key.second));
-    return key;
+    const mprof_word *words = record;
+    return (struct mprof_key){(int64_t)words[0], layout->second_key ? (int64_t)words[1] : 0};
 }
 
 static inline bool mprof_key_before(struct mprof_key a, struct mprof_key b)

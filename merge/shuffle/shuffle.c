@@ -19,6 +19,7 @@ struct mprof_shuffle *mprof_shuffle_create(struct mprof_spool *spool,
     while (shuffle->block_bytes > SMALLEST_BLOCK_BYTES &&
            shuffle->block_bytes * layout->fan > FAN_BYTES)
         shuffle->block_bytes /= 2;
+    shuffle->shapes = shuffle->block_bytes >= 16 << 10 ? MPROF_MOST_SHAPES : MPROF_MOST_SHAPES / 8;
     shuffle->lanes = mprof_allocate(layout->lanes, sizeof(*shuffle->lanes));
     pthread_mutex_init(&shuffle->lock, NULL);
     return shuffle;

@@ -13,9 +13,9 @@ struct mprof_shuffle_writer;
 struct mprof_shuffle_reader;
 
 struct mprof_shuffle_layout {
-    size_t record_bytes; /* a multiple of 8 */
-    size_t key_offset;   /* of an int64_t */
-    bool second_key;     /* the int64_t after it breaks ties */
+    size_t record_bytes;  /* a multiple of 8 */
+    size_t leading_words; /* how many 8-byte words at its start change with every record */
+    bool second_key;      /* the first word is the key, an int64_t; if set, the next breaks ties */
     size_t lanes;
     size_t fan; /* how many lanes a writer, or writers a lane, may have: it sizes the buffers */
 };

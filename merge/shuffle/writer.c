@@ -1,6 +1,5 @@
 /* A lane's records extend one run while they come in order. The others, the stragglers, are
  * sorted in batches, and each batch makes further runs. */
-#include "merge/shuffle/packing.h"
 #include "merge/shuffle/runs.h"
 
 #include <stdlib.h>
@@ -16,7 +15,7 @@ struct open_run {
     struct mprof_key last;
     uint32_t buffered;
     unsigned char *buffer, *next, *full;
-    unsigned char previous[];
+    struct mprof_packing packing;
 };
 
 struct straggler {
@@ -49,7 +48,9 @@ static struct open_run *begin_run(struct mprof_shuffle_writer *writer, size_t la
                                   struct mprof_key key)
 {
     size_t record_bytes = writer->layout.record_bytes, block_bytes = writer->shuffle->block_bytes;
-    struct open_run *open = mprof_allocate(1, sizeof(*open) + record_bytes);
+    struct open_run *open = mprof_allocate(1, sizeof(*open));
+    mprof_packing_init(&open->packing, record_bytes, writer->layout.leading_words,
+                       writer->shuffle->shapes);
     open->run = (struct mprof_run){
         .start = key,
         .sender = writer->sender,
@@ -80,10 +81,10 @@ static void write_block(struct mprof_shuffle_writer *writer, struct open_run *op
     open->buffered = 0;
 }
 
-static inline void extend_run(struct mprof_shuffle_writer *writer, struct open_run *open,
+MPROF_INLINED void extend_run(struct mprof_shuffle_writer *writer, struct open_run *open,
                               const void *record)
 {
-    open->next = mprof_pack(open->next, record, open->previous, writer->layout.record_bytes);
+    open->next = mprof_pack(&open->packing, open->next, record);
     open->buffered++;
     if (open->next >= open->full)
         write_block(writer, open);
@@ -94,6 +95,7 @@ static void end_run(struct mprof_shuffle_writer *writer, struct open_run *open)
     if (open->buffered)
         write_block(writer, open);
     *MPROF_PUSH(&writer->closed) = open->run;
+    mprof_packing_free(&open->packing);
     free(open->buffer);
     free(open);
 }

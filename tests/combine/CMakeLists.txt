@@ -1,0 +1,1 @@
+mprof_unit_test(shuffle mprof_merge)

@@ -1,0 +1,163 @@
+/* Whatever goes into a shuffle comes out whole, in its lane, in a stable order. */
+#include "common/memory.h"
+#include "merge/shuffle/shuffle.h"
+#include "tests/support/check.h"
+
+enum {
+    MOST_WORDS = 20,
+    LANES = 3,
+    SENDERS = 2
+};
+
+enum disorder {
+    IN_ORDER,
+    NEARLY,
+    RANDOM,
+    REVERSED,
+    DISORDERS
+};
+
+struct record {
+    int64_t words[MOST_WORDS];
+    size_t lane, arrival;
+};
+
+static uint64_t random_state = 1;
+
+static uint64_t next_random(void)
+{
+    random_state ^= random_state << 13;
+    random_state ^= random_state >> 7;
+    return random_state ^= random_state << 17;
+}
+
+/* Of every width, and now and then an extreme. */
+static int64_t any_value(void)
+{
+    static const int64_t edges[] = {INT64_MIN, INT64_MAX, -32769, -32768, 32767, 32768, INT32_MIN};
+    if (next_random() % 16 == 0)
+        return edges[next_random() % MPROF_COUNT(edges)];
+    return (int64_t)next_random() >> next_random() % 64;
+}
+
+static struct record *make_records(size_t count, size_t words, enum disorder disorder)
+{
+    struct record *records = mprof_allocate(count, sizeof(*records));
+    for (size_t i = 0; i < count; i++) {
+        bool recurring = i % 1000 < 900;
+        for (size_t word = 1; word < words; word++)
+            records[i].words[word] = recurring ? (int64_t)(i % 5 * word * 9000) : any_value();
+        int64_t step = (int64_t)i / 2;
+        records[i].words[0] = disorder == IN_ORDER ? step
+                              : disorder == NEARLY ? step + (int64_t)(next_random() % 8)
+                              : disorder == RANDOM ? any_value()
+                                                   : -step;
+        records[i].lane = next_random() % LANES;
+        records[i].arrival = i;
+    }
+    return records;
+}
+
+static int compare_records(const void *left, const void *right)
+{
+    const struct record *a = left, *b = right;
+    if (a->lane != b->lane)
+        return a->lane < b->lane ? -1 : 1;
+    if (a->words[0] != b->words[0])
+        return a->words[0] < b->words[0] ? -1 : 1;
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+}
+
+/* Returns the first record of the next lane. */
+static const struct record *check_lane(struct mprof_shuffle *shuffle, size_t lane, size_t bytes,
+                                       const struct record *expected)
+{
+    enum {
+        AT_A_TIME = 7
+    };
+    char several[AT_A_TIME * sizeof(expected->words)];
+    struct mprof_shuffle_reader *one = mprof_shuffle_read(shuffle, lane);
+    struct mprof_shuffle_reader *many = mprof_shuffle_read(shuffle, lane);
+    uint64_t total = 0;
+    for (size_t count; (count = mprof_shuffle_next_many(many, several, AT_A_TIME));
+         total += count) {
+        for (size_t i = 0; i < count; i++, expected++) {
+            const void *record = mprof_shuffle_next(one);
+            CHECK_EQUAL(expected->lane, lane);
+            CHECK(record && memcmp(record, expected->words, bytes) == 0);
+            CHECK(memcmp(several + i * bytes, expected->words, bytes) == 0);
+        }
+    }
+    CHECK(!mprof_shuffle_next(one));
+    CHECK_EQUAL(mprof_shuffle_count(shuffle, lane), total);
+    mprof_shuffle_close(one);
+    mprof_shuffle_close(many);
+    return expected;
+}
+
+static void test_round_trip(struct mprof_spool *spool, struct mprof_shuffle_layout layout,
+                            size_t count, enum disorder disorder)
+{
+    struct record *records = make_records(count, layout.record_bytes / 8, disorder);
+    struct mprof_shuffle *shuffle = mprof_shuffle_create(spool, &layout);
+    /* The later sender finishes first, and still comes second among equal keys. */
+    for (size_t sender = SENDERS; sender-- > 0;) {
+        struct mprof_shuffle_writer *writer = mprof_shuffle_write(shuffle, (uint32_t)sender);
+        for (size_t i = sender * count / SENDERS; i < (sender + 1) * count / SENDERS; i++)
+            mprof_shuffle_add(writer, records[i].lane, records[i].words);
+        mprof_shuffle_finish(writer);
+    }
+    qsort(records, count, sizeof(*records), compare_records);
+    const struct record *expected = records;
+    for (size_t lane = 0; lane < LANES; lane++)
+        expected = check_lane(shuffle, lane, layout.record_bytes, expected);
+    CHECK(expected == records + count);
+    mprof_shuffle_destroy(shuffle);
+    free(records);
+}
+
+static void test_take_back_and_senders(struct mprof_spool *spool)
+{
+    static const int64_t records[][2] = {{5, 2}, {5, 1}, {3, 9}};
+    struct mprof_shuffle_layout layout = {sizeof(records[0]), 2, true, LANES, 1};
+    struct mprof_shuffle *shuffle = mprof_shuffle_create(spool, &layout);
+    struct mprof_shuffle_writer *writer = mprof_shuffle_write(shuffle, 4);
+    for (size_t i = 0; i < 3; i++)
+        mprof_shuffle_add(writer, i, records[i]);
+    struct mprof_shuffle_reader *reader = mprof_shuffle_take_back(writer);
+    for (size_t i = 3; i-- > 0;)
+        CHECK(memcmp(mprof_shuffle_next(reader), records[i], sizeof(records[i])) == 0);
+    CHECK(!mprof_shuffle_next(reader));
+    mprof_shuffle_close(reader);
+
+    mprof_shuffle_add(writer, 1, records[0]);
+    mprof_shuffle_finish(writer);
+    CHECK_EQUAL(mprof_shuffle_count(shuffle, 0), 0);
+    for (uint32_t sender = 3; sender <= 5; sender++) {
+        reader = mprof_shuffle_read_from(shuffle, 1, sender);
+        CHECK_EQUAL(mprof_shuffle_next(reader) != NULL, sender == 4);
+        mprof_shuffle_close(reader);
+    }
+    mprof_shuffle_destroy(shuffle);
+}
+
+int main(void)
+{
+    static const struct mprof_shuffle_layout layouts[] = {
+        {8, 1, false, LANES, 1},  {80, 2, false, LANES, 1},  {72, 5, false, LANES, 5000},
+        {80, 6, false, LANES, 1}, {160, 3, false, LANES, 1}, {160, 12, false, LANES, 5000},
+    };
+    struct mprof_error error;
+    struct mprof_spool *spool = mprof_spool_create(&error);
+    CHECK_THAT(spool, "%s", error.message);
+    for (size_t i = 0; i < MPROF_COUNT(layouts); i++) {
+        for (enum disorder disorder = 0; disorder < DISORDERS; disorder++) {
+            test_round_trip(spool, layouts[i], 1, disorder);
+            test_round_trip(spool, layouts[i], 60000, disorder);
+        }
+    }
+    test_take_back_and_senders(spool);
+    CHECK_THAT(mprof_spool_check(spool, &error), "%s", error.message);
+    mprof_spool_destroy(spool);
+    return 0;
+}
