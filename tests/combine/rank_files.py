@@ -35,7 +35,7 @@ class Rank:
                    dict(id=OTHER, uid=22, size=size, kind="COMM_INTRA", parent=WORLD)],
             comm_members=[dict(comm=WORLD, first=0, count=size, stride=1)])
 
-    def add(self, table, **row):
+    def add(self, table, /, **row):
         self.tables[table].append(row)
         return row
 

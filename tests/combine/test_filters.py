@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from rank_files import FUNCTIONS, columns, job, notes
+from combine.rank_files import FUNCTIONS, columns, job, notes
 from support.profiles import C
 from support.tools import merge
 

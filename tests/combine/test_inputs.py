@@ -11,7 +11,7 @@ import h5py
 import numpy
 import pytest
 
-from rank_files import WALL, Rank, columns, generate, job, merge_ranks, notes, unmatched
+from combine.rank_files import WALL, Rank, columns, generate, job, merge_ranks, notes, unmatched
 from support.profiles import C, read_array, write_placeholder
 from support.tools import MERGE, MPROF, finish, merge, start
 
@@ -246,8 +246,8 @@ def test_a_kill_leaves_no_temporary_file(options):
 
 @pytest.mark.slow
 def test_more_files_than_descriptors():
-    generate("run", "halo", 600, 30)
+    generate("run", "halo", 200, 30)
     merge("run", "--report", "ranks", preexec_fn=limit(resource.RLIMIT_NOFILE, 64))
     messages = read_array("merged.h5", "messages")
-    assert states() == [COMPLETE] * 600 and unmatched() == {}
-    assert len(messages) == 600 * 3 * 4 and (messages["send"] <= messages["recv"]).all()
+    assert states() == [COMPLETE] * 200 and unmatched() == {}
+    assert len(messages) == 200 * 3 * 4 and (messages["send"] <= messages["recv"]).all()

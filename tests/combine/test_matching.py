@@ -6,7 +6,7 @@ import random
 import numpy
 import pytest
 
-from rank_files import FUNCTIONS, OTHER, WORLD, Rank, columns, job, merge_ranks, unmatched
+from combine.rank_files import FUNCTIONS, OTHER, WORLD, Rank, columns, job, merge_ranks, unmatched
 from support.profiles import C, read_array, row_type
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from rank_files import FUNCTIONS, Rank, columns, job, merge_ranks, notes, unmatched
+from combine.rank_files import FUNCTIONS, Rank, columns, job, merge_ranks, notes, unmatched
 from support.profiles import C, schemas
 from support.tools import BUILD, run
 
