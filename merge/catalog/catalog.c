@@ -166,6 +166,7 @@ static void add_clock(struct mprof_aligner *aligner, const struct mprof_source *
 {
     struct mprof_align_rank rank = {
         .rank = &source->input->row,
+        .host = mprof_id_map_get(&source->ids[MPROF_ROLE_STRING], source->input->row.host),
         .processes = tables[MPROF_TABLE_PROCESSES].items,
         .process_count = tables[MPROF_TABLE_PROCESSES].count,
         .anchors = tables[MPROF_TABLE_CLOCK_ANCHORS].items,

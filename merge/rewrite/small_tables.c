@@ -17,6 +17,7 @@ static bool is_small_merged_table(unsigned table)
 
 void mprof_rewrite_prepare(struct mprof_source *source)
 {
+    mprof_rank_clock_restate(source->clock, source->tables[MPROF_TABLE_RANKS].items);
     for (unsigned table = 0; table < MPROF_TABLE_LIMIT; table++)
         if (is_small_merged_table(table))
             mprof_source_align(source, table, source->tables[table].items,
