@@ -9,7 +9,9 @@ import argparse
 import shutil
 from collections.abc import Callable, Iterator
 
+import alignment
 import gpu_overhead
+import html_report
 import overhead
 from measure import HEADER, Result
 
@@ -20,6 +22,9 @@ BENCHMARKS: dict[str, tuple[Callable[[int], Iterator[Result]], list[str]]] = {
     "ping-pong": (overhead.ping_pong, ["eztrace"]),
     "hpcc": (overhead.hpcc, ["eztrace", "hpcc"]),
     "empty": (overhead.empty_program, []),
+    "clock-accuracy": (alignment.accuracy, ["unshare"]),
+    "clock-fit": (alignment.aligner, []),
+    "html": (html_report.scale, ["chromium", "chromedriver"]),
     "launch": (gpu_overhead.launch, ["nvidia-smi"]),
     "gpu-process": (gpu_overhead.whole_process, ["nvidia-smi", "nsys"]),
     "pytorch": (gpu_overhead.pytorch, ["nvidia-smi", "nsys"]),

@@ -24,7 +24,15 @@ for folder in $(mpicc.openmpi --showme:incdirs); do
     tidy+=("--extra-arg=-idirafter$folder")
 done
 
+# Debian's ESLint is too old for the viewer's JavaScript.
+eslint=$root/build-tools/eslint/node_modules/.bin/eslint
+if [[ ! -x $eslint && $(matching '\.m?js$') ]]; then
+    has npm || require_packages npm
+    npm install --silent --prefix "$root/build-tools/eslint" eslint@9 @eslint/js@9 globals@15
+fi
+
 status=0
+matching '\.m?js$' | NODE_PATH=${eslint%/.bin/*} xargs -r "$eslint" --max-warnings 0 || status=1
 matching '\.(c|h|cu|cpp)$' | xargs -r clang-format --dry-run -Werror || status=1
 matching '\.sh$|^\.ci/run$|\.bash$' | xargs -r shellcheck -x || status=1
 matching '\.py$' | xargs -r /usr/bin/python3 -m flake8 || status=1

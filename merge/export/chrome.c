@@ -20,10 +20,11 @@ static void add_integer(struct mprof_text *out, const char *before, int64_t valu
     mprof_text_add_integer(out, value);
 }
 
+/* With a tenth of a nanosecond too many: Perfetto multiplies a double by 1000 and truncates. */
 static void add_microseconds(struct mprof_text *out, const char *before, int64_t ns)
 {
     const char fraction[] = {'.', (char)('0' + ns / 100 % 10), (char)('0' + ns / 10 % 10),
-                             (char)('0' + ns % 10)};
+                             (char)('0' + ns % 10), '1'};
     add_integer(out, before, ns / 1000);
     mprof_text_add_bytes(out, fraction, sizeof(fraction));
 }
