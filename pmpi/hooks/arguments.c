@@ -3,6 +3,7 @@
 uint64_t mprof_type_size_ask(struct mprof_call *call, MPI_Datatype type)
 {
     MPI_Count size = 0;
+    mprof_call_require(call, MPROF_IS_DATATYPE(type));
     if (!mprof_calls.usable || !MPROF_IS_DATATYPE(type) ||
         mprof_real.Type_size_x(type, &size) != MPI_SUCCESS || size <= 0)
         return 0;
@@ -49,7 +50,8 @@ void mprof_call_retract(struct mprof_call *call)
 void mprof_call_fail(struct mprof_call *call, int error)
 {
     mprof_call_row(call)->flags |= MPROF_MPI_FAILED;
-    call->outcome = mprof_outcome_of(error);
+    if (call->outcome == MPROF_SUCCEEDED)
+        call->outcome = mprof_outcome_of(error);
     if (call->outcome != MPROF_TRUNCATED)
         mprof_call_retract(call);
 }

@@ -32,15 +32,24 @@ struct mprof_request *mprof_post(struct mprof_call *call, struct mprof_mpi_event
 
 #pragma GCC visibility pop
 
+/* MPICH 5 returns MPI_SUCCESS once an application's error handler has run. So a call whose
+ * arguments are plainly invalid has failed, whatever it returns. */
+MPROF_INLINE void mprof_call_require(struct mprof_call *call, bool valid)
+{
+    if (MPROF_UNLIKELY(!valid))
+        call->outcome = MPROF_FAILED;
+}
+
 MPROF_INLINE void mprof_call_stop(struct mprof_call *call, int result)
 {
     mprof_call_stop_clock(call);
-    if (MPROF_UNLIKELY(result != MPI_SUCCESS))
+    if (MPROF_UNLIKELY(result != MPI_SUCCESS || call->outcome != MPROF_SUCCEEDED))
         mprof_call_fail(call, result);
 }
 
 MPROF_INLINE uint64_t mprof_bytes(struct mprof_call *call, MPI_Count count, MPI_Datatype type)
 {
+    mprof_call_require(call, count >= 0);
     if (count <= 0)
         return 0;
     uint64_t size = mprof_cache_find(call->type_sizes, MPROF_HANDLE_CACHE_BITS, HANDLE(type));

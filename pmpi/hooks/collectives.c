@@ -128,6 +128,7 @@ static struct roles enter_rooted(struct mprof_call *call, int root, MPI_Comm han
         return (struct roles){0};
     mprof_call_row(call)->peer =
         root == MPI_ROOT ? mprof_peers_at(&comm->local, comm->rank) : mprof_peer(comm, root);
+    mprof_call_require(call, mprof_call_row(call)->peer != MPROF_PEER_NONE);
     if (comm->row.kind == MPROF_COMM_INTER)
         return (struct roles){.root = root == MPI_ROOT, .member = root >= 0};
     return (struct roles){.root = root == comm->rank, .member = true};

@@ -114,6 +114,7 @@ struct mprof_comm *mprof_comm_adopt(struct mprof_call *call, MPI_Comm comm)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct mprof_comm *known = mprof_object_look_up(call, HANDLE(comm));
+    mprof_call_require(call, MPROF_IS_COMM(comm));
     if (known)
         return known;
     pthread_mutex_lock(&lock);
@@ -195,6 +196,7 @@ void mprof_after_connect(struct mprof_call *call, const MPI_Comm *created)
 
 void mprof_before_comm_at(struct mprof_call *call, const MPI_Comm *comm)
 {
+    mprof_call_require(call, comm && *comm != MPI_COMM_WORLD && *comm != MPI_COMM_SELF);
     if (comm)
         mprof_before_comm(call, *comm);
 }

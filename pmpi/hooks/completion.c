@@ -8,6 +8,7 @@ void mprof_before_watch(struct mprof_call *call, int count, const MPI_Request *r
 {
     call->newest_request = mprof_requests_newest();
     call->watched = 0;
+    mprof_call_require(call, count == 0 || (count > 0 && requests));
     if (count <= 0 || !requests)
         return;
     size_t bytes = (size_t)count * sizeof *requests;
@@ -149,7 +150,7 @@ void mprof_after_some(struct mprof_call *call, const MPI_Request *requests, cons
     if (call->outcome == MPROF_SUCCEEDED && *count <= 0 &&
         mprof_call_row(call)->function != MPROF_FN_MPI_Waitsome)
         mprof_polls_fold(call);
-    for (int i = 0; i < *count && i < call->watched; i++)
+    for (int i = 0; indices && statuses && i < *count && i < call->watched; i++)
         end_watched(call, requests, indices[i], &statuses[i]);
 }
 

@@ -9,6 +9,7 @@ void mprof_before_send(struct mprof_call *call, const void *buffer, MPI_Count co
     row->peer = mprof_peer(mprof_before_comm(call, comm), dest);
     row->tag = tag;
     if (dest != MPI_PROC_NULL) {
+        mprof_call_require(call, row->peer != MPROF_PEER_NONE && tag >= 0);
         row->bytes_sent = mprof_bytes(call, count, type);
         mprof_row_note_buffer(row, buffer);
     }
@@ -33,6 +34,7 @@ MPROF_INLINE void describe_source(struct mprof_call *call, struct mprof_mpi_even
         row->tag = MPROF_TAG_ANY;
         row->flags |= MPROF_MPI_WILDCARD;
     }
+    mprof_call_require(call, row->peer != MPROF_PEER_NONE && (tag >= 0 || tag == MPI_ANY_TAG));
 }
 
 void mprof_before_receive(struct mprof_call *call, const void *buffer, int source, int tag,

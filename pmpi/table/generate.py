@@ -11,6 +11,9 @@ from typing import Iterator
 ROW = re.compile(r"([\w ]+)\(([\w ]*)\)([a-z ]*)")
 STEP = re.compile(r"(before|during|after|nested) (?:(\w+) = )?(\w+)\((.*)\)")
 VARIANTS = {"large", "nonblocking", "persistent", "planned", "silent"}
+# Results that `after` hooks read, and that a valid call always has room for.
+RESULTS = {"flag", "index", "message", "newcomm", "newfile", "newsession", "newwin", "outcount",
+           "request", "status"}
 HEADER = "/* Generated from pmpi/table/functions.txt. */\n"
 
 Types = dict[str, list[str]]
@@ -106,6 +109,7 @@ def body(function: Function) -> list[str]:
     forward = f"next({', '.join(function.parameters)})"
     if "silent" in function.variants:
         return [*hook_calls(function, "before"), f"return {forward};"]
+    results = " && ".join(name for name in function.parameters if name in RESULTS)
     return [
         f"struct mprof_call *call = MPROF_CALL_ENTER(MPROF_FN_{function.name});",
         "if (!call) {",
@@ -113,6 +117,8 @@ def body(function: Function) -> list[str]:
         f"    return {forward};",
         "}",
         *hook_calls(function, "before"),
+        *([f"mprof_call_require(call, {results});"] if results and hook_calls(function, "after")
+          else []),
         "mprof_call_start(call);",
         *hook_calls(function, "during"),
         f"int result = {forward};",

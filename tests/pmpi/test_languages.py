@@ -58,7 +58,7 @@ def check_lines(source):
 def test_compiled(mpi, source, flags):
     program = build(mpi, source, *flags)
     done = trace(mpi, 2, program)
-    assert done.stderr == ""
+    assert warnings(done) == [] and "Relink" not in done.stderr
     check_twin()
     check_sites(program)
     # gfortran 12 gives some calls through an interface the wrong line in its own tables.

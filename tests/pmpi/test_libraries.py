@@ -92,7 +92,8 @@ def test_signatures_fit_the_real_header(mpi):
 
 @pytest.mark.parametrize("as_plugin", [False, True], ids=["program", "plugin"])
 def test_only_the_real_functions_look_available(mpi, as_plugin):
-    flags = ["-Wl,-z,now,--no-as-needed", "-ldl", library_of(mpi)[0]]
+    library = pathlib.Path(library_of(mpi)[0])
+    flags = [f"-Wl,-z,now,--no-as-needed,-rpath,{library.parent}", library]
     command = [build_without_mpi("available.c", "available", *flags)]
     if as_plugin:
         command = [build_without_mpi("load_plugin.c", "loader"),

@@ -16,7 +16,7 @@ def run_scenario(mpi, ranks, name, **options):
 def test_errors_statuses_and_handlers_are_unchanged(mpi):
     program = build(mpi, "errors.c")
     plain = run(mpi.command(1, program)).stdout
-    assert "13 handled" in plain
+    assert "MPI_Barrier(WORLD): class 0, 13 handled" in plain
     assert trace(mpi, 1, program).stdout == plain
     # Truncated receives take their message, and failed calls move none.
     assert [message[:3] for message in messages()] == [(0, 0, 3)] * 3

@@ -60,6 +60,8 @@ static void pass_invalid_arguments(void)
     SHOW(MPI_Send(in, 1, MPI_INT, 0, 0, MPI_COMM_NULL));
     SHOW(MPI_Isend(in, 1, MPI_INT, 0, -5, WORLD, &request));
     SHOW(MPI_Irecv(out, 1, MPI_INT, 99, 0, WORLD, &request));
+    SHOW(MPI_Irecv(out, 1, MPI_INT, 0, 3, WORLD, NULL));
+    SHOW(MPI_Comm_dup(WORLD, NULL));
     SHOW(MPI_Bcast(in, 1, MPI_INT, 99, WORLD));
     SHOW(MPI_Allgather(in, 1, MPI_DATATYPE_NULL, out, 1, MPI_INT, WORLD));
     SHOW(MPI_Wait(NULL, MPI_STATUS_IGNORE));
