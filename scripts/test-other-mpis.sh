@@ -7,19 +7,23 @@ source "$(dirname "$0")/dependencies.sh"
 
 tools=$root/build-tools
 
-# With the compilers that their Fortran modules were made for.
+# install_mpi NAME PACKAGE...: with the compilers that its Fortran modules were made for.
 install_mpi() {
-    conda_tool "$1" "$2" mpi4py h5py gcc_linux-64 gxx_linux-64 gfortran_linux-64
+    conda_tool "$@" gcc_linux-64 gxx_linux-64 gfortran_linux-64
     [[ -e $tools/$1/installed ]] || {
         say "Cannot install $2. This script needs micromamba and conda-forge."
         return 1
     }
 }
 
+install_mpich() {
+    install_mpi mpich "mpich>=5" mpi4py h5py
+}
+
 # MPICH again, under a prefix whose compilers build for the standard ABI.
 install_standard_abi() {
     local compiler bin=$tools/mpich-abi/bin
-    install_mpi mpich "mpich>=5"
+    install_mpich
     mkdir -p "$bin"
     for compiler in mpicc mpicxx; do
         ln -sf "$tools/mpich/bin/${compiler}_abi" "$bin/$compiler"
@@ -44,8 +48,8 @@ export TEST_BUILD_DIR=${BUILD_DIR:-$root/build}
 failed=()
 for name in "${names[@]}"; do
     case $name in
-    openmpi5) install_mpi "$name" "openmpi=5" ;;
-    mpich) install_mpi "$name" "mpich>=5" ;;
+    openmpi5) install_mpi "$name" openmpi=5 mpi4py h5py ;;
+    mpich) install_mpich ;;
     mpich-abi) install_standard_abi ;;
     mvapich) install_mpi "$name" mvapich ;;
     *)
