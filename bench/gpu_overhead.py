@@ -43,6 +43,6 @@ def whole_process(rounds: int) -> Iterator[Result]:
 
 def pytorch(rounds: int) -> Iterator[Result]:
     program = [sys.executable, str(ROOT / "bench" / "gpu" / "transformer.py"), "200"]
-    runs = side_by_side(min(rounds, 3), program, "plain", "mprof", "nsys")
+    runs = side_by_side(min(rounds, 3), program, *TOOLS)
     yield Result("PyTorch step, against nsys", runs["mprof"]["step_ms"] / runs["nsys"]["step_ms"],
                  "x", 1.02, compared(runs, "step_ms", "ms"))

@@ -65,6 +65,14 @@ static bool runs_now(CUstream stream)
            status == CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+static bool is_left_out(CUcontext context)
+{
+    uint32_t device;
+    return *mprof_settings()->devices &&
+           mprof_cupti.cuptiGetDeviceId(context, &device) == CUPTI_SUCCESS &&
+           mprof_gpu_use(device)->left_out;
+}
+
 static void begin_launch(const CUpti_CallbackData *call, CUstream stream)
 {
     struct mprof_kernel_name name = mprof_kernel_name(call->symbolName);
@@ -73,9 +81,7 @@ static void begin_launch(const CUpti_CallbackData *call, CUstream stream)
     if (!mprof_filter_needs_launches())
         return;
 
-    uint32_t device = UINT32_MAX;
-    mprof_cupti.cuptiGetDeviceId(call->context, &device);
-    bool selected = runs_now(stream) && !mprof_gpu_use(device)->left_out &&
+    bool selected = runs_now(stream) && !is_left_out(call->context) &&
                     mprof_filter_judge_launch(call->correlationId, name);
     /* An NCCL kernel run again would wait for ever for its peers. */
     mprof_counters_begin_launch(call, name.id, selected && !name.is_nccl);

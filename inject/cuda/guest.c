@@ -112,7 +112,10 @@ void mprof_guest_expect(void)
         {"cuptiFinalize", (void (*)(void))finalize},
         {0},
     };
-    mprof_imports_redirect(redirections);
+    static _Atomic uint64_t watched;
+    uint64_t generation = mprof_imports_generation();
+    if (atomic_exchange(&watched, generation) != generation && mprof_cupti_is_the_only_one())
+        mprof_imports_redirect(redirections);
 }
 
 void mprof_guest_finish(void)

@@ -3,7 +3,7 @@
 #ifndef MPROF_INJECT_CUDA_GUEST_H
 #define MPROF_INJECT_CUDA_GUEST_H
 
-/* Watches the libraries that are loaded now. */
+/* Watches the libraries that have been loaded since the last call. */
 void mprof_guest_expect(void);
 
 /* Records the gap, if the guest still has CUPTI. */

@@ -2,9 +2,9 @@
  * rewrites the slots that the dynamic linker fills in for calls between libraries. */
 #include "inject/cuda/imports.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -21,6 +21,11 @@ struct object {
     uintptr_t base;
     uintptr_t protected_start, protected_end; /* the pages made read-only after loading */
     const Elf64_Dyn *dynamic;
+};
+
+struct pass {
+    const struct mprof_redirection *redirections;
+    uint64_t generation;
 };
 
 static uintptr_t page_of(uintptr_t address)
@@ -47,9 +52,11 @@ static void write_slot(const struct object *object, uintptr_t slot, void (*funct
 {
     void *page = (void *)page_of(slot);
     bool is_protected = slot >= object->protected_start && slot < object->protected_end;
-    if (is_protected && mprotect(page, getpagesize(), PROT_READ | PROT_WRITE) != 0)
+    void (**place)(void) = (void (**)(void))slot;
+    if (*place == function ||
+        (is_protected && mprotect(page, getpagesize(), PROT_READ | PROT_WRITE) != 0))
         return;
-    __atomic_store_n((void (**)(void))slot, function, __ATOMIC_RELEASE);
+    __atomic_store_n(place, function, __ATOMIC_RELEASE);
     if (is_protected)
         mprotect(page, getpagesize(), PROT_READ);
 }
@@ -70,9 +77,14 @@ static void redirect_in_table(const struct object *object, const Elf64_Rela *rel
     }
 }
 
-static int redirect_in_object(struct dl_phdr_info *info, size_t bytes, void *redirections)
+static int redirect_in_object(struct dl_phdr_info *info, size_t bytes, void *context)
 {
     (void)bytes;
+    const struct pass *pass = context;
+    const struct mprof_redirection *redirections = pass->redirections;
+    if (info->dlpi_adds != pass->generation)
+        return 1;
+
     struct object object = {.base = info->dlpi_addr};
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const Elf64_Phdr *header = &info->dlpi_phdr[i];
@@ -95,7 +107,28 @@ static int redirect_in_object(struct dl_phdr_info *info, size_t bytes, void *red
     return 0;
 }
 
+static int read_generation(struct dl_phdr_info *info, size_t bytes, void *generation)
+{
+    (void)bytes;
+    *(uint64_t *)generation = info->dlpi_adds;
+    return 1;
+}
+
+uint64_t mprof_imports_generation(void)
+{
+    uint64_t generation = 0;
+    dl_iterate_phdr(read_generation, &generation);
+    return generation;
+}
+
+/* The list of libraries includes one that another thread is still relocating. dladdr waits until
+ * that is done, and a pass starts again if one more has come since. */
 void mprof_imports_redirect(const struct mprof_redirection *redirections)
 {
-    dl_iterate_phdr(redirect_in_object, (void *)redirections);
+    struct pass pass = {.redirections = redirections};
+    do {
+        Dl_info unused;
+        pass.generation = mprof_imports_generation();
+        dladdr(_DYNAMIC, &unused);
+    } while (dl_iterate_phdr(redirect_in_object, &pass) != 0);
 }

@@ -46,7 +46,8 @@ bool mprof_driver_load(struct mprof_error *error)
 
 struct search {
     const char *prefix; /* of the file's name */
-    char path[PATH_MAX];
+    int found;
+    char path[PATH_MAX]; /* of the first */
 };
 
 static int check_loaded_object(struct dl_phdr_info *object, size_t bytes, void *context)
@@ -54,10 +55,21 @@ static int check_loaded_object(struct dl_phdr_info *object, size_t bytes, void *
     (void)bytes;
     struct search *search = context;
     const char *slash = strrchr(object->dlpi_name, '/');
-    if (!slash || strncmp(slash + 1, search->prefix, strlen(search->prefix)) != 0)
-        return 0;
-    snprintf(search->path, sizeof(search->path), "%s", object->dlpi_name);
-    return 1;
+    if (slash && strncmp(slash + 1, search->prefix, strlen(search->prefix)) == 0 &&
+        search->found++ == 0)
+        snprintf(search->path, sizeof(search->path), "%s", object->dlpi_name);
+    return 0;
+}
+
+static int find_loaded(struct search *search)
+{
+    dl_iterate_phdr(check_loaded_object, search);
+    return search->found;
+}
+
+bool mprof_cupti_is_the_only_one(void)
+{
+    return find_loaded(&(struct search){.prefix = "libcupti.so"}) == 1;
 }
 
 static void *open_in(const char *folder, const char *below, int major)
@@ -80,7 +92,7 @@ static void *open_beside_cudart(int major)
     static const char *const places[] = {"/", "/../extras/CUPTI/lib64/", "/../../cuda_cupti/lib/"};
     struct search cudart = {.prefix = "libcudart.so"};
     void *library = NULL;
-    if (dl_iterate_phdr(check_loaded_object, &cudart)) {
+    if (find_loaded(&cudart)) {
         *strrchr(cudart.path, '/') = '\0';
         for (size_t i = 0; !library && i < sizeof(places) / sizeof(*places); i++)
             library = open_in(cudart.path, places[i], major);
@@ -103,7 +115,7 @@ static void *open_on_machine(int major)
 static void *open_cupti(void)
 {
     struct search loaded = {.prefix = "libcupti.so"};
-    if (dl_iterate_phdr(check_loaded_object, &loaded))
+    if (find_loaded(&loaded))
         return dlopen(loaded.path, RTLD_LAZY);
     void *library = NULL;
     int newest = mprof_driver.version / 1000;

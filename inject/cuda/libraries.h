@@ -76,6 +76,9 @@ struct mprof_symbol {
 /* Goes up to the symbol without a name. Gives the name of one that is missing, or NULL. */
 const char *mprof_symbols_resolve(void *library, const struct mprof_symbol *symbols);
 
+/* False if the application has since loaded a CUPTI of another major version. */
+bool mprof_cupti_is_the_only_one(void);
+
 const char *mprof_cupti_result_text(CUptiResult result);
 
 #endif

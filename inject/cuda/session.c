@@ -72,6 +72,7 @@ static void *flush_until_finished(void *unused)
         mprof_gpus_discover();
         for (unsigned round = 1; !wait_for(&finish_wanted, FLUSH_PERIOD_MS); round++) {
             collect(false);
+            mprof_guest_expect();
             if (round % FLUSHES_PER_SAMPLE == 0)
                 mprof_gpus_sample();
         }

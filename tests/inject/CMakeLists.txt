@@ -9,9 +9,16 @@ target_link_libraries(driver_only PRIVATE double_driver)
 add_library(other_host MODULE other_host.c)
 
 if(EXISTS ${MPROF_CUDA_INCLUDE_DIR}/nvtx3/nvToolsExt.h)
-  add_executable(play play.c play_guest.c play_nccl.c)
+  add_executable(play play.c play_nccl.c)
   target_compile_options(play PRIVATE -Wno-unused-parameter)
   target_link_libraries(play PRIVATE cuda_double mprof_cuda_headers ${CMAKE_DL_LIBS})
+
+  add_library(guest MODULE guest.c)
+  target_compile_options(guest PRIVATE -Wno-unused-parameter)
+  target_link_libraries(guest PRIVATE cuda_double mprof_cuda_headers)
+  target_link_options(guest PRIVATE LINKER:-z,now LINKER:-z,relro)
+  target_compile_definitions(play PRIVATE GUEST_LIBRARY="$<TARGET_FILE:guest>")
+  add_dependencies(play guest)
 
   add_executable(nvtx_user nvtx_user.c)
   target_link_libraries(nvtx_user PRIVATE mprof_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})

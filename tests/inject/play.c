@@ -5,6 +5,7 @@
 #include "tests/support/check.h"
 
 #include <cupti.h>
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExtCuda.h>
 #include <pthread.h>
 #include <signal.h>
@@ -222,6 +223,17 @@ static void thread(const char *text, long number)
     pthread_join(other, NULL);
 }
 
+/* guest:load, then guest:start and guest:stop. */
+static void guest(const char *text, long number)
+{
+    static void (*profile)(int start);
+    if (strcmp(text, "load") == 0)
+        profile = (void (*)(int))dlsym(dlopen(GUEST_LIBRARY, RTLD_NOW), "guest_profile");
+    CHECK(profile);
+    if (strcmp(text, "load") != 0)
+        profile(strcmp(text, "start") == 0);
+}
+
 /* The child takes the remaining steps. */
 static void fork_and_wait(const char *text, long number)
 {
@@ -289,7 +301,7 @@ static const struct {
     {"await", await},
     {"quit", quit},
     {"die", die},
-    {"guest", play_guest},
+    {"guest", guest},
     {"nccl", play_nccl},
 };
 

@@ -1,9 +1,6 @@
-/* Steps of play.c that imitate other libraries. */
+/* The step of play.c that imitates NCCL. */
 #ifndef MPROF_TESTS_INJECT_PLAY_H
 #define MPROF_TESTS_INJECT_PLAY_H
-
-/* guest:start and guest:stop, which prints how many kernels the guest saw. */
-void play_guest(const char *action, long unused);
 
 /* nccl:init:RANK, nccl:AllReduce:BYTES, nccl:Send:PEER, nccl:Recv:PEER, nccl:GroupStart and
  * nccl:GroupEnd. */

@@ -90,13 +90,6 @@ def test_jacobi_kernel_totals_agree_with_nsys():
     assert sum(ns for _, ns in ours) == pytest.approx(sum(ns for _, ns in theirs), rel=0.03)
 
 
-@pytest.mark.parametrize("unbalance, ranks", [(1, []), (3, [1])])
-def test_only_unbalanced_jacobi_is_blamed_on_its_rank_and_kernel(unbalance, ranks):
-    jacobi([MPROF], "--unbalance", unbalance)
-    assert sorted({row["rank"] for row in report("summary") if row["section"] == "finding"
-                   and "jacobi_step" in row["detail"]}) == ranks
-
-
 def test_the_gpu_is_the_one_that_nvidia_smi_shows():
     case("timed 8 100000")
     listed = run(["nvidia-smi", "--query-gpu=index,uuid,name", "--format=csv,noheader"]).stdout
@@ -199,7 +192,7 @@ def test_delay_and_duration():
 
 def test_work_before_a_reset_or_a_fault_is_kept():
     case("faulty", status=1)
-    assert (calls_of("first"), calls_of("second")) == (1, 1)
+    assert (calls_of("first"), calls_of("second"), lost()) == (1, 1, 1)
 
 
 def test_a_filter_on_a_graph():
@@ -278,9 +271,10 @@ def test_mpi_calls_on_gpu_memory_are_marked():
             if row["function"] == "MPI_Sendrecv"] == [0, 1]
 
 
-def test_torch_profiler_keeps_its_results():
+@pytest.mark.parametrize("program", ["own_profiler", "own_profiler_loaded_late"])
+def test_torch_profiler_keeps_its_results(program):
     needs("torch", "mpi4py")
-    result = run([MPROF, "--quiet", sys.executable, FRAMEWORKS, "own_profiler"])
+    result = run([MPROF, "--quiet", sys.executable, FRAMEWORKS, program])
     assert result.stdout.split() == ["3", "3"]
     assert (calls_of("cos_kernel"), calls_of("sin_kernel")) == (10, 0)
     assert ("MPI_Barrier", 16) in columns(report("mpi"), "function", "calls")

@@ -181,8 +181,9 @@ def test_cuda_can_be_left_out():
     assert (kernels(), len(table("ranges"))) == ([], 1)
 
 
-def test_another_profiler_in_the_program_keeps_its_records():
-    result = play("init launch:before sync guest:start 2*launch:unseen sync guest:stop "
+@pytest.mark.parametrize("opening", ["guest:load init", "init guest:load sleep:1500"])
+def test_another_profiler_in_the_program_keeps_its_records(opening):
+    result = play(f"{opening} launch:before sync guest:start 2*launch:unseen sync guest:stop "
                   "launch:between poll:0 sync guest:start launch:unseen sync guest:stop "
                   "launch:after sync", "--clock", "monotonic")
     assert result.stdout == "2\n1\n"

@@ -20,3 +20,5 @@ endforeach()
 add_library(cuda_double INTERFACE)
 target_link_libraries(cuda_double INTERFACE double_cupti double_nvml double_driver)
 target_link_options(cuda_double INTERFACE LINKER:--no-as-needed)
+# An RPATH, unlike a RUNPATH, wins over a real driver on LD_LIBRARY_PATH.
+target_link_options(double_driver INTERFACE LINKER:--disable-new-dtags)

@@ -1,5 +1,6 @@
 """Python programs that use the GPU: frameworks.py NAME."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -100,6 +101,12 @@ def own_profiler():
             work(torch.sin, 3)
         print(sum(event.count for event in profile.key_averages() if "sin_kernel" in event.key))
         work(torch.cos, 4)
+
+
+def own_profiler_loaded_late():
+    """As after the MPI_Init of a CUDA-aware MPI."""
+    assert ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    own_profiler()
 
 
 def nccl():

@@ -266,6 +266,7 @@ static void faulty(long, long)
     CHECK(cudaDeviceReset());
     second<<<1, 1>>>();
     CHECK(cudaDeviceSynchronize());
+    sleep(1); /* a fault takes with it the times that CUPTI has not yet read */
     spin<<<1, 1>>>(0, NULL);
 }
 

@@ -1,8 +1,10 @@
-/* Uses CUPTI in the order that torch.profiler does. */
-#include "tests/inject/play.h"
+/* A library that uses CUPTI in the order that torch.profiler does. */
 #include "tests/support/check.h"
 
 #include <cupti.h>
+
+/* Starts, or stops and prints how many kernels it saw. */
+__attribute__((visibility("default"))) void guest_profile(int start);
 
 static int kernels_seen;
 
@@ -29,10 +31,10 @@ static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_
     free(buffer);
 }
 
-void play_guest(const char *action, long unused)
+void guest_profile(int start)
 {
     static CUpti_SubscriberHandle subscriber;
-    if (strcmp(action, "start") == 0) {
+    if (start) {
         if (!subscriber)
             CHECK_EQUAL(cuptiSubscribe(&subscriber, ignore, NULL), CUPTI_SUCCESS);
         CHECK_EQUAL(cuptiActivityRegisterCallbacks(lend, take_back), CUPTI_SUCCESS);
