@@ -1,4 +1,4 @@
-/* The parts of an output that only journals and placeholders need. */
+/* The parts of an output that only journals, placeholders and the parallel merge need. */
 #ifndef MPROF_STORE_OUTPUT_H
 #define MPROF_STORE_OUTPUT_H
 

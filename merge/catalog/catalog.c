@@ -216,7 +216,7 @@ void mprof_catalog_add(struct mprof_catalog *catalog, struct mprof_aligner *alig
     struct mprof_rows *tables = definitions->tables;
     MPROF_EACH (string, &definitions->strings)
         mprof_id_map_set(&source->ids[MPROF_ROLE_STRING], string->id,
-                         add_name(catalog, string->text));
+                         add_name(catalog, definitions->strings.text + string->offset));
     mprof_rank_strings_free(&definitions->strings);
     add_clock(aligner, source, tables);
     add_processes(catalog, source, &tables[MPROF_TABLE_PROCESSES]);

@@ -20,6 +20,8 @@ static void create_shuffles(struct mprof_merge *merge)
                                            slots};
     struct mprof_shuffle_layout collectives = {sizeof(struct mprof_collective_row), 5, false, slots,
                                                slots};
+    struct mprof_shuffle_layout orderings = {sizeof(struct mprof_ordering), 3, false, 1, 1};
+    merge->orderings = mprof_shuffle_create(merge->spool, &orderings);
     merge->sends = mprof_shuffle_create(merge->spool, &posts);
     merge->receives = mprof_shuffle_create(merge->spool, &posts);
     merge->entries = mprof_shuffle_create(merge->spool, &entries);
@@ -27,7 +29,7 @@ static void create_shuffles(struct mprof_merge *merge)
 }
 
 bool mprof_merge_init(struct mprof_merge *merge, const struct mprof_inputs *inputs,
-                      struct mprof_error *error)
+                      size_t processes, struct mprof_error *error)
 {
     struct mprof_spool *spool = mprof_spool_create(error);
     if (!spool)
@@ -40,10 +42,10 @@ bool mprof_merge_init(struct mprof_merge *merge, const struct mprof_inputs *inpu
         .slots = mprof_allocate((size_t)inputs->size, sizeof(*merge->slots)),
         .aligner = mprof_aligner_create(),
         .spool = spool,
-        .shards = SHARDS,
+        .shards = processes > SHARDS ? processes : SHARDS,
         .unmatched = mprof_allocate(count, sizeof(*merge->unmatched)),
     };
-    pthread_mutex_init(&merge->aligner_lock, NULL);
+    pthread_mutex_init(&merge->answers_lock, NULL);
     mprof_catalog_init(&merge->catalog);
     create_shuffles(merge);
     for (int32_t rank = 0; rank < inputs->size; rank++)
@@ -65,10 +67,12 @@ void mprof_merge_free(struct mprof_merge *merge)
     mprof_shuffle_destroy(merge->receives);
     mprof_shuffle_destroy(merge->entries);
     mprof_shuffle_destroy(merge->collectives);
+    mprof_shuffle_destroy(merge->orderings);
     mprof_spool_destroy(merge->spool);
     mprof_aligner_destroy(merge->aligner);
     mprof_catalog_free(&merge->catalog);
-    pthread_mutex_destroy(&merge->aligner_lock);
+    pthread_mutex_destroy(&merge->answers_lock);
+    free(merge->answers.items);
     free(merge->unmatched);
     free(merge->slots);
     free(merge->sources);
@@ -103,10 +107,16 @@ bool mprof_merge_define(struct mprof_merge *merge, struct mprof_error *error)
                               &batch->definitions[i]);
     }
     free(batch);
-    for (size_t slot = 0; ok && slot < merge->source_count; slot++)
+    if (ok)
+        mprof_merge_find_domains(merge);
+    return ok;
+}
+
+void mprof_merge_find_domains(struct mprof_merge *merge)
+{
+    for (size_t slot = 0; slot < merge->source_count; slot++)
         merge->sources[slot].domain =
             mprof_aligner_domain(merge->aligner, merge->sources[slot].rank);
-    return ok;
 }
 
 /* Every event table starts with the time that it is ordered by. */

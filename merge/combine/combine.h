@@ -17,11 +17,14 @@ struct mprof_combine_request {
     size_t input_count;
     const char *output; /* NULL: merged.h5 for rank files, and no file for a merged input */
     bool no_output;     /* keep no merged file, even for rank files */
+    bool parallel;      /* share the merge among the processes of an MPI launcher */
     struct mprof_filter filter;
 };
 
 /* Merges and filters as needed, and opens the result. What was wrong with the input, short of a
- * failure, is in the job's notes. `*written` is the file that was written, or NULL. */
+ * failure, is in the job's notes. `*written` is the file that was written, or NULL.
+ * In parallel, only the first process gets a job or an error: the others get NULL, and an empty
+ * message. */
 struct mprof_job *mprof_combine(const struct mprof_combine_request *request, const char **written,
                                 struct mprof_error *error);
 

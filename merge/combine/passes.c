@@ -8,10 +8,17 @@
 
 #include <stdlib.h>
 
+/* One rank's rows of one event table, and where they go. */
+struct piece {
+    enum mprof_table table;
+    uint32_t slot;
+    uint64_t first_row, rows;
+};
+
 struct passes {
     struct mprof_merge merge;
     struct mprof_output *output;
-    MPROF_ARRAY(struct mprof_piece) pieces;
+    MPROF_ARRAY(struct piece) pieces;
 };
 
 static bool gather(void *context, size_t slot, size_t worker, struct mprof_error *error)
@@ -45,11 +52,23 @@ static bool join_collectives(void *context, size_t shard, size_t worker, struct 
     return mprof_spool_check(merge->spool, error);
 }
 
+static bool append_to_part(void *part, const void *rows, size_t count, struct mprof_error *error)
+{
+    return mprof_part_append(part, rows, count, error);
+}
+
 static bool write_piece(void *context, size_t item, size_t worker, struct mprof_error *error)
 {
     (void)worker;
     struct passes *passes = context;
-    return mprof_rewrite_piece(&passes->merge, &passes->pieces.items[item], passes->output, error);
+    const struct piece *piece = &passes->pieces.items[item];
+    struct mprof_part *part =
+        mprof_part_open(passes->output, piece->table, passes->merge.sources[piece->slot].rank,
+                        piece->first_row, piece->rows);
+    bool ok = mprof_rewrite_events(&passes->merge, piece->table, piece->slot, append_to_part, part,
+                                   error);
+    struct mprof_error later;
+    return mprof_part_close(part, ok ? error : &later) && ok;
 }
 
 static bool run_pass(const char *label, size_t count, mprof_task *task, struct mprof_merge *merge,
@@ -61,13 +80,11 @@ static bool run_pass(const char *label, size_t count, mprof_task *task, struct m
 
 static bool align(struct mprof_merge *merge, struct mprof_error *error)
 {
-    if (!mprof_aligner_solve(merge->aligner, error))
+    mprof_progress_begin("Aligning clocks", 1);
+    if (!mprof_fit_clocks(merge, error))
         return false;
-    for (size_t slot = 0; slot < merge->source_count; slot++) {
-        struct mprof_source *source = &merge->sources[slot];
-        source->clock = mprof_aligner_clock(merge->aligner, source->rank);
-        mprof_rewrite_prepare(source);
-    }
+    for (size_t slot = 0; slot < merge->source_count; slot++)
+        mprof_rewrite_prepare(&merge->sources[slot]);
     return true;
 }
 
@@ -79,7 +96,7 @@ static bool write_events(struct passes *passes, struct mprof_error *error)
         for (uint32_t slot = 0; slot < passes->merge.source_count; slot++) {
             uint64_t rows = mprof_rewrite_rows(&passes->merge, table, slot);
             if (rows)
-                *MPROF_PUSH(&passes->pieces) = (struct mprof_piece){table, slot, first_row, rows};
+                *MPROF_PUSH(&passes->pieces) = (struct piece){table, slot, first_row, rows};
             first_row += rows;
         }
         total += first_row;
@@ -105,7 +122,7 @@ bool mprof_merge_files(const struct mprof_inputs *inputs, const char *path,
     struct passes passes = {.output = mprof_output_create(path, MPROF_FILE_MERGED, error)};
     if (!passes.output)
         return false;
-    bool ok = mprof_merge_init(&passes.merge, inputs, error);
+    bool ok = mprof_merge_init(&passes.merge, inputs, 1, error);
     if (ok) {
         ok = run_passes(&passes, error);
         mprof_merge_free(&passes.merge);

@@ -17,12 +17,12 @@ bool mprof_rank_strings_load(struct mprof_rank_strings *strings, struct mprof_re
     *strings = (struct mprof_rank_strings){
         .items = mprof_allocate(count, sizeof(*strings->items)),
         .text = mprof_resize(text, bytes + 1, 1),
+        .text_bytes = bytes + 1,
     };
     strings->text[bytes] = '\0';
     const struct mprof_string_id_row *ids = rows;
     for (size_t at = 0; at < bytes && strings->count < count; strings->count++) {
-        strings->items[strings->count] =
-            (struct mprof_rank_string){ids[strings->count].id, strings->text + at};
+        strings->items[strings->count] = (struct mprof_rank_string){ids[strings->count].id, at};
         at += strlen(strings->text + at) + 1;
     }
     free(rows);
@@ -40,6 +40,6 @@ const char *mprof_rank_strings_find(const struct mprof_rank_strings *strings, ui
 {
     MPROF_EACH (string, strings)
         if (id && string->id == id)
-            return string->text;
+            return strings->text + string->offset;
     return "";
 }

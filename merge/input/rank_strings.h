@@ -7,13 +7,14 @@
 
 struct mprof_rank_string {
     uint32_t id;
-    const char *text;
+    size_t offset; /* in `text` */
 };
 
 struct mprof_rank_strings {
     struct mprof_rank_string *items;
     size_t count;
     char *text;
+    size_t text_bytes;
 };
 
 bool mprof_rank_strings_load(struct mprof_rank_strings *strings, struct mprof_reader *reader,

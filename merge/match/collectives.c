@@ -61,7 +61,7 @@ static bool next_instance(struct instances *instances)
 
 struct ordering {
     struct instances instances;
-    struct mprof_orderings orderings;
+    struct mprof_shuffle_writer *orderings;
     MPROF_ARRAY(struct mprof_align_member) barrier;
     MPROF_ARRAY(const struct mprof_entry *) groups[2];
 };
@@ -70,7 +70,7 @@ static void add_order(struct ordering *ordering, const struct mprof_entry *enter
                       const struct mprof_entry *leaving)
 {
     if (!entering->failed && !leaving->failed && leaving->done != MPROF_NO_TIME)
-        mprof_orderings_add(&ordering->orderings, source_of(&ordering->instances, entering),
+        mprof_orderings_add(ordering->orderings, source_of(&ordering->instances, entering),
                             entering->start, source_of(&ordering->instances, leaving),
                             leaving->done);
 }
@@ -92,8 +92,8 @@ static void order_as_barrier(struct ordering *ordering)
                 member->done == MPROF_NO_TIME ? INT64_MAX : member->done,
                 source_of(&ordering->instances, member)->rank,
             };
-    mprof_orderings_add_barrier(&ordering->orderings, ordering->barrier.items,
-                                ordering->barrier.count);
+    mprof_orderings_add_barrier(ordering->instances.merge, ordering->orderings,
+                                ordering->barrier.items, ordering->barrier.count);
 }
 
 /* Each waits only for the other group. In large groups it is paired with a few of them, which
@@ -145,7 +145,8 @@ static bool is_between_groups(const struct instances *instances)
 
 void mprof_order_collectives(struct mprof_merge *merge, size_t shard)
 {
-    struct ordering ordering = {.orderings = {.merge = merge}};
+    struct ordering ordering = {.orderings = mprof_shuffle_write(
+                                    merge->orderings, (uint32_t)(merge->source_count + shard))};
     struct instances *instances = &ordering.instances;
     open_instances(instances, merge, shard);
     while (next_instance(instances)) {
@@ -160,7 +161,7 @@ void mprof_order_collectives(struct mprof_merge *merge, size_t shard)
         else if (instances->root)
             order_around_root(&ordering, instances->root);
     }
-    mprof_orderings_flush(&ordering.orderings);
+    mprof_shuffle_finish(ordering.orderings);
     close_instances(instances);
     free(ordering.barrier.items);
     free(ordering.groups[0].items);

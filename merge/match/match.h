@@ -5,9 +5,12 @@
 
 #include "merge/catalog/merge.h"
 
-/* Before the clocks are fitted. Both tell the aligner what certainly came before what. */
+/* Before the clocks are fitted. Both also note what certainly came before what. */
 bool mprof_match_messages(struct mprof_merge *merge, uint32_t receiver, struct mprof_error *error);
 void mprof_order_collectives(struct mprof_merge *merge, size_t shard);
+
+/* Gives each source its clock. */
+bool mprof_fit_clocks(struct mprof_merge *merge, struct mprof_error *error);
 
 /* After: only then is it known who came last. */
 void mprof_match_collectives(struct mprof_merge *merge, size_t shard);

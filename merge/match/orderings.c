@@ -1,17 +1,8 @@
 #include "merge/match/orderings.h"
 
-void mprof_orderings_flush(struct mprof_orderings *orderings)
-{
-    struct mprof_merge *merge = orderings->merge;
-    pthread_mutex_lock(&merge->aligner_lock);
-    for (size_t i = 0; i < orderings->count; i++) {
-        const struct mprof_order *order = &orderings->orders[i];
-        mprof_aligner_add_order(merge->aligner, order->before_rank, order->before_ticks,
-                                order->after_rank, order->after_ticks);
-    }
-    pthread_mutex_unlock(&merge->aligner_lock);
-    orderings->count = 0;
-}
+#include "merge/match/match.h"
+
+#include <stdlib.h>
 
 /* A barrier on one clock that nobody left early tells the aligner nothing. */
 static bool holds_as_it_is(const struct mprof_merge *merge,
@@ -30,13 +21,40 @@ static bool holds_as_it_is(const struct mprof_merge *merge,
     return last_entry <= first_exit;
 }
 
-void mprof_orderings_add_barrier(struct mprof_orderings *orderings,
+void mprof_orderings_add_barrier(const struct mprof_merge *merge,
+                                 struct mprof_shuffle_writer *orderings,
                                  const struct mprof_align_member *members, size_t count)
 {
-    struct mprof_merge *merge = orderings->merge;
     if (count < 2 || holds_as_it_is(merge, members, count))
         return;
-    pthread_mutex_lock(&merge->aligner_lock);
-    mprof_aligner_add_barrier(merge->aligner, members, count);
-    pthread_mutex_unlock(&merge->aligner_lock);
+    for (size_t i = 0; i < count; i++)
+        mprof_shuffle_add(orderings, 0,
+                          &(struct mprof_ordering){
+                              0, members[i].enter_ticks, members[i].leave_ticks, members[i].rank,
+                              i + 1 < count ? MPROF_BARRIER_GOES_ON : MPROF_BARRIER_ENDS});
+}
+
+bool mprof_fit_clocks(struct mprof_merge *merge, struct mprof_error *error)
+{
+    MPROF_ARRAY(struct mprof_align_member) barrier = {0};
+    struct mprof_shuffle_reader *reader = mprof_shuffle_read(merge->orderings, 0);
+    for (const struct mprof_ordering *next; (next = mprof_shuffle_next(reader));) {
+        if (next->after_rank >= 0)
+            mprof_aligner_add_order(merge->aligner, next->before_rank, next->before_ticks,
+                                    next->after_rank, next->after_ticks);
+        else
+            *MPROF_PUSH(&barrier) = (struct mprof_align_member){
+                next->before_ticks, next->after_ticks, next->before_rank};
+        if (next->after_rank == MPROF_BARRIER_ENDS) {
+            mprof_aligner_add_barrier(merge->aligner, barrier.items, barrier.count);
+            barrier.count = 0;
+        }
+    }
+    mprof_shuffle_close(reader);
+    free(barrier.items);
+    if (!mprof_spool_check(merge->spool, error) || !mprof_aligner_solve(merge->aligner, error))
+        return false;
+    for (size_t slot = 0; slot < merge->source_count; slot++)
+        merge->sources[slot].clock = mprof_aligner_clock(merge->aligner, merge->sources[slot].rank);
+    return true;
 }

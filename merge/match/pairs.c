@@ -4,13 +4,13 @@ void mprof_pairs_begin(struct mprof_pairs *pairs, struct mprof_merge *merge, uin
 {
     struct mprof_shuffle *messages =
         mprof_merge_events(merge, &merge->sources[receiver], MPROF_TABLE_MESSAGES);
-    *pairs =
-        (struct mprof_pairs){merge, receiver, mprof_shuffle_write(messages, 0), {.merge = merge}};
+    *pairs = (struct mprof_pairs){merge, receiver, mprof_shuffle_write(messages, 0),
+                                  mprof_shuffle_write(merge->orderings, receiver)};
 }
 
 void mprof_pairs_finish(struct mprof_pairs *pairs)
 {
-    mprof_orderings_flush(&pairs->orderings);
+    mprof_shuffle_finish(pairs->orderings);
     mprof_shuffle_finish(pairs->messages);
 }
 
@@ -27,11 +27,13 @@ void mprof_pairs_lone_receive(struct mprof_pairs *pairs, const struct mprof_post
         mprof_count(&pairs->merge->unmatched[pairs->receiver].receives, 1);
 }
 
-static void mark_answered(struct mprof_source *source, const struct mprof_post *post)
+static void mark_answered(struct mprof_merge *merge, uint32_t slot, const struct mprof_post *post)
 {
-    struct mprof_open_operation_row *rows = source->tables[MPROF_TABLE_OPEN_OPERATIONS].items;
-    if (post->open_row)
-        rows[post->open_row - 1].answered = 1;
+    if (!post->open_row)
+        return;
+    pthread_mutex_lock(&merge->answers_lock);
+    *MPROF_PUSH(&merge->answers) = (struct mprof_answer){slot, post->open_row - 1U};
+    pthread_mutex_unlock(&merge->answers_lock);
 }
 
 /* A pair that makes no message: one side was not recorded, or the receive was not seen to end. */
@@ -59,10 +61,10 @@ static void add_orderings(struct mprof_pairs *pairs, const struct mprof_source *
                           const struct mprof_post *send, const struct mprof_source *to,
                           const struct mprof_post *receive)
 {
-    mprof_orderings_add(&pairs->orderings, from, send->start, to, receive->done);
+    mprof_orderings_add(pairs->orderings, from, send->start, to, receive->done);
     if (send->flags & MPROF_MESSAGE_SYNCHRONOUS && !(send->flags & MPROF_POST_FAILED) &&
         send->done != MPROF_NO_TIME)
-        mprof_orderings_add(&pairs->orderings, to, receive->start, from, send->done);
+        mprof_orderings_add(pairs->orderings, to, receive->start, from, send->done);
 }
 
 void mprof_pairs_add(struct mprof_pairs *pairs, const struct mprof_post *send,
@@ -70,9 +72,10 @@ void mprof_pairs_add(struct mprof_pairs *pairs, const struct mprof_post *send,
 {
     struct mprof_merge *merge = pairs->merge;
     uint32_t sender = merge->slots[receive->peer];
-    struct mprof_source *from = &merge->sources[sender], *to = &merge->sources[pairs->receiver];
-    mark_answered(from, send);
-    mark_answered(to, receive);
+    const struct mprof_source *from = &merge->sources[sender],
+                              *to = &merge->sources[pairs->receiver];
+    mark_answered(merge, sender, send);
+    mark_answered(merge, pairs->receiver, receive);
     if (send->flags & MPROF_POST_SKIPPED || receive->done == MPROF_NO_TIME) {
         count_half_seen(pairs, sender, send, receive);
         return;

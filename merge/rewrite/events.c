@@ -1,4 +1,4 @@
-/* Aligns the rows of the event tables and writes them. */
+/* Aligns the rows of the event tables for writing. */
 #include "merge/report/progress.h"
 #include "merge/rewrite/rewrite.h"
 
@@ -56,23 +56,25 @@ static void add_to_summary(struct mprof_source *source, const uint64_t *time_by_
         rows[i].time = (int64_t)((uint64_t)rows[i].time + time_by_function[rows[i].function]);
 }
 
-static bool write_rows(struct mprof_merge *merge, const struct mprof_piece *piece,
-                       struct mprof_shuffle_reader *reader, struct mprof_part *part,
-                       struct mprof_error *error)
+bool mprof_rewrite_events(struct mprof_merge *merge, enum mprof_table table, uint32_t slot,
+                          mprof_row_taker *take, void *taker, struct mprof_error *error)
 {
-    struct mprof_source *source = &merge->sources[piece->slot];
+    struct mprof_source *source = &merge->sources[slot];
+    struct mprof_shuffle_reader *reader = table == MPROF_TABLE_COLLECTIVES
+                                              ? mprof_shuffle_read(merge->collectives, slot)
+                                              : mprof_shuffle_read(source->events[table], 0);
     uint64_t time_by_function[MPROF_MAX_MPI_FUNCTIONS] = {0};
-    void *rows = mprof_allocate(SLICE_ROWS, mprof_schema(piece->table)->row_bytes);
+    void *rows = mprof_allocate(SLICE_ROWS, mprof_schema(table)->row_bytes);
     bool ok = true;
     size_t unreported = 0;
     for (size_t count; ok && (count = mprof_shuffle_next_many(reader, rows, SLICE_ROWS));) {
-        if (piece->table == MPROF_TABLE_MPI_CALLS)
+        if (table == MPROF_TABLE_MPI_CALLS)
             align_calls(source, rows, count, time_by_function);
-        else if (piece->table == MPROF_TABLE_MESSAGES)
+        else if (table == MPROF_TABLE_MESSAGES)
             align_messages(merge, source, rows, count);
-        else if (piece->table != MPROF_TABLE_COLLECTIVES)
-            mprof_source_align(source, piece->table, rows, count);
-        ok = mprof_part_append(part, rows, count, error);
+        else if (table != MPROF_TABLE_COLLECTIVES)
+            mprof_source_align(source, table, rows, count);
+        ok = take(taker, rows, count, error);
         unreported += count;
         if (unreported >= (size_t)SLICE_ROWS * SLICES_PER_REPORT) {
             mprof_progress_advance(unreported);
@@ -81,23 +83,8 @@ static bool write_rows(struct mprof_merge *merge, const struct mprof_piece *piec
     }
     mprof_progress_advance(unreported);
     free(rows);
-    if (piece->table == MPROF_TABLE_MPI_CALLS)
+    mprof_shuffle_close(reader);
+    if (table == MPROF_TABLE_MPI_CALLS)
         add_to_summary(source, time_by_function);
     return ok && mprof_spool_check(merge->spool, error);
-}
-
-bool mprof_rewrite_piece(struct mprof_merge *merge, const struct mprof_piece *piece,
-                         struct mprof_output *output, struct mprof_error *error)
-{
-    struct mprof_source *source = &merge->sources[piece->slot];
-    struct mprof_shuffle_reader *reader = piece->table == MPROF_TABLE_COLLECTIVES
-                                              ? mprof_shuffle_read(merge->collectives, piece->slot)
-                                              : mprof_shuffle_read(source->events[piece->table], 0);
-    struct mprof_part *part =
-        mprof_part_open(output, piece->table, source->rank, piece->first_row, piece->rows);
-    bool ok = write_rows(merge, piece, reader, part, error);
-    struct mprof_error later;
-    ok = mprof_part_close(part, ok ? error : &later) && ok;
-    mprof_shuffle_close(reader);
-    return ok;
 }

@@ -38,9 +38,17 @@ static void complete_source(struct mprof_merge *merge, uint32_t slot)
     struct mprof_clock_row *clock = mprof_source_push(source, MPROF_TABLE_CLOCKS);
     *clock = mprof_rank_clock_row(source->clock);
     const struct mprof_unmatched_row *counts = &merge->unmatched[slot];
-    if (counts->sends || counts->receives || counts->collectives || counts->ambiguous ||
-        counts->skipped || counts->early_gpu_work)
+    if (mprof_any_counted(counts))
         *(struct mprof_unmatched_row *)mprof_source_push(source, MPROF_TABLE_UNMATCHED) = *counts;
+}
+
+static void mark_answered(const struct mprof_merge *merge)
+{
+    MPROF_EACH (answer, &merge->answers) {
+        struct mprof_open_operation_row *rows =
+            merge->sources[answer->slot].tables[MPROF_TABLE_OPEN_OPERATIONS].items;
+        rows[answer->row].answered = 1;
+    }
 }
 
 /* How far each rank got matters only to find out why a job did not end. */
@@ -136,6 +144,7 @@ bool mprof_rewrite_small_tables(struct mprof_merge *merge, struct mprof_output *
 {
     for (uint32_t slot = 0; slot < merge->source_count; slot++)
         complete_source(merge, slot);
+    mark_answered(merge);
     drop_needless_progress(merge);
     note_files(merge);
     note_early_gpu_work(merge);

@@ -1,0 +1,96 @@
+/* Moves a shuffle's runs from spool to spool, still packed. */
+#include "merge/parallel/sharing.h"
+#include "merge/shuffle/runs.h"
+
+#include <stdlib.h>
+
+/* A parcel is sent once it holds this much. An empty one ends the transfer. */
+enum {
+    PARCEL_BYTES = 1 << 20
+};
+
+/* Each block follows its run and its description, so a parcel may end after any block. */
+static void send_run(const struct mprof_team *team, int to, struct mprof_spool *spool,
+                     const struct mprof_run *run, struct mprof_parcel *parcel)
+{
+    for (size_t i = 0; i < run->block_count; i++) {
+        const struct mprof_block *block = &run->blocks[i];
+        MPROF_PUT(parcel, *run);
+        MPROF_PUT(parcel, *block);
+        mprof_spool_get(spool, block, mprof_parcel_extend(parcel, block->bytes));
+        if (parcel->bytes >= PARCEL_BYTES)
+            mprof_team_send(team, to, parcel);
+    }
+}
+
+static void send_lanes(const struct mprof_team *team, int to, struct mprof_shuffle *shuffle,
+                       bool to_leader)
+{
+    size_t lanes = shuffle->layout.lanes;
+    size_t first = to_leader ? 0 : mprof_team_first(team, to, lanes);
+    size_t end = !to_leader           ? mprof_team_first(team, to + 1, lanes)
+                 : to == MPROF_LEADER ? lanes
+                                      : 0;
+    struct mprof_parcel parcel = {0};
+    for (size_t lane = first; lane < end; lane++) {
+        MPROF_EACH (run, &shuffle->lanes[lane].runs)
+            send_run(team, to, shuffle->spool, run, &parcel);
+        mprof_runs_free(&shuffle->lanes[lane].runs);
+        shuffle->lanes[lane].records = 0;
+    }
+    if (parcel.bytes)
+        mprof_team_send(team, to, &parcel);
+    mprof_team_send(team, to, &parcel);
+    free(parcel.data);
+}
+
+struct arriving {
+    struct mprof_run run;
+    MPROF_ARRAY(struct mprof_block) blocks;
+};
+
+/* The whole parcel goes into the spool in one write, and the blocks point into it. */
+static void take_blocks(struct mprof_shuffle *shuffle, struct mprof_parcel *parcel,
+                        struct arriving *arriving)
+{
+    uint64_t offset = mprof_spool_put(shuffle->spool, parcel->data, parcel->bytes);
+    while (parcel->taken < parcel->bytes) {
+        struct mprof_block *block = MPROF_PUSH(&arriving->blocks);
+        MPROF_TAKE(parcel, arriving->run);
+        MPROF_TAKE(parcel, *block);
+        block->offset = offset + parcel->taken;
+        parcel->taken += block->bytes;
+        if (arriving->blocks.count == arriving->run.block_count) {
+            arriving->run.blocks =
+                mprof_resize(arriving->blocks.items, arriving->blocks.count, sizeof(*block));
+            mprof_shuffle_deliver(shuffle, &arriving->run);
+            *arriving = (struct arriving){0};
+        }
+    }
+}
+
+static void receive_lanes(const struct mprof_team *team, int from, struct mprof_shuffle *shuffle)
+{
+    struct mprof_parcel parcel = {0};
+    struct arriving arriving = {0};
+    do {
+        mprof_team_receive(team, from, &parcel);
+        take_blocks(shuffle, &parcel, &arriving);
+    } while (parcel.bytes);
+    free(arriving.blocks.items);
+    free(parcel.data);
+}
+
+/* In each round the processes pair off, so none waits for one that is waiting for a third. */
+void mprof_share_lanes(const struct mprof_team *team, struct mprof_shuffle *shuffle, bool to_leader)
+{
+    for (int round = 0; round < team->size; round++) {
+        int partner = (round - team->rank + team->size) % team->size;
+        if (partner < team->rank)
+            receive_lanes(team, partner, shuffle);
+        if (partner != team->rank)
+            send_lanes(team, partner, shuffle, to_leader);
+        if (partner > team->rank)
+            receive_lanes(team, partner, shuffle);
+    }
+}

@@ -1,0 +1,43 @@
+/* What the processes tell each other between the passes. All of them call each function. */
+#ifndef MPROF_MERGE_PARALLEL_SHARING_H
+#define MPROF_MERGE_PARALLEL_SHARING_H
+
+#include "merge/catalog/merge.h"
+#include "merge/parallel/team.h"
+
+struct mprof_share {
+    const struct mprof_team *team;
+    struct mprof_merge merge;
+    uint32_t first_slot, end_slot;   /* this process's own */
+    struct mprof_rank_clock *clocks; /* a helper's copies, by slot */
+    struct mprof_timeline *timelines;
+};
+
+/* With `inputs` NULL the helpers are told that there is no work. */
+void mprof_send_inputs(const struct mprof_team *team, const struct mprof_inputs *inputs);
+bool mprof_receive_inputs(const struct mprof_team *team, struct mprof_inputs *inputs,
+                          struct mprof_scratch *scratch, struct mprof_error *error);
+
+/* Each loads its own ranks' definitions, and all build the same catalog. */
+void mprof_share_definitions(struct mprof_share *share);
+
+/* Moves each lane's records to the process that owns the lane; with `to_leader`, to the leader. */
+void mprof_share_lanes(const struct mprof_team *team, struct mprof_shuffle *shuffle,
+                       bool to_leader);
+
+void mprof_share_clocks(struct mprof_share *share);
+void mprof_share_free_clocks(struct mprof_share *share);
+
+/* `output` is the leader's, and NULL elsewhere. */
+bool mprof_share_events(struct mprof_share *share, struct mprof_output *output,
+                        struct mprof_error *error);
+
+/* Brings the leader what the others found out about their ranks. */
+void mprof_share_findings(struct mprof_share *share);
+
+static inline bool mprof_share_leads(const struct mprof_share *share)
+{
+    return share->team->rank == MPROF_LEADER;
+}
+
+#endif
