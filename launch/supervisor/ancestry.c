@@ -82,8 +82,7 @@ static char **find_word(char **words, const char *word)
     return NULL;
 }
 
-/* Hydra gives ranks no job id, but every node's proxy is told where mpiexec listens. Intel's
- * proxies are told of their parent in a tree instead, which is why they get no id. */
+/* Hydra gives ranks no job id, but every node's proxy is told where mpiexec listens. */
 static void find_hydra_job(pid_t pid, char *job, size_t bytes)
 {
     for (int i = 0; i < GENERATIONS && !*job && (pid = parent_of(pid)) > 1; i++) {

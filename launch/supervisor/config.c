@@ -160,6 +160,10 @@ bool mprof_config_parse(int argc, char **argv, struct mprof_config *config,
     if (config->import && config->command[0])
         return MPROF_FAIL(error, "-i prints from one file and runs no program, but '%s' follows",
                           config->command[0]);
+    const struct mprof_settings *settings = &config->settings;
+    if (config->import && (settings->launch_skip || settings->launch_count || *settings->metrics))
+        return MPROF_FAIL(error,
+                          "--launch-skip, -c and --metrics apply while recording, not to -i");
     return config->import || config->command[0] ||
            MPROF_FAIL(error, "no program to run; see mprof --help");
 }

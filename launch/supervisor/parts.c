@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +59,14 @@ static void close_descriptors_above(int highest_kept)
     closedir(folder);
 }
 
+/* The launcher may have pinned the rank to one core. The kernel keeps us within the cpuset. */
+static void widen_affinity(void)
+{
+    cpu_set_t all;
+    memset(&all, 0xff, sizeof(all));
+    sched_setaffinity(0, sizeof(all), &all);
+}
+
 /* A launcher waits until all who hold its pipes have closed them. */
 static _Noreturn void become_helper(char *path, const char *name, int socket, bool own_session)
 {
@@ -65,6 +74,7 @@ static _Noreturn void become_helper(char *path, const char *name, int socket, bo
         setsid();
     else
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+    widen_affinity();
     dup2(socket, MPROF_CHANNEL_DESCRIPTOR);
     fcntl(MPROF_CHANNEL_DESCRIPTOR, F_SETFD, 0);
     close_descriptors_above(MPROF_CHANNEL_DESCRIPTOR);

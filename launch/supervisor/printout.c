@@ -5,10 +5,15 @@
 #include "launch/supervisor/say.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+struct words {
+    MPROF_ARRAY(char *) list;
+};
 
 static bool names_a_report(const struct mprof_config *config)
 {
@@ -51,7 +56,7 @@ int mprof_printout_open(const struct mprof_config *config,
     if (strcmp(name, "%1") == 0 || strcmp(name, "/dev/stdout") == 0)
         return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     bool exists = stat(name, &status) == 0;
-    if (exists && (is_same_file(&status, config->import))) {
+    if (exists && is_same_file(&status, config->import)) {
         mprof_error_set(error, 0, "--log-file would replace the profile '%s'", name);
         return -1;
     }
@@ -67,28 +72,49 @@ int mprof_printout_open(const struct mprof_config *config,
     return open_log(path, config->overwrite, error);
 }
 
+/* An option for each line of `values`, which may be NULL. */
+static void add_option(struct words *words, const char *option, const char *values)
+{
+    while (values && *values) {
+        int length = (int)strcspn(values, "\n");
+        *MPROF_PUSH(&words->list) = mprof_format("--%s=%.*s", option, length, values);
+        values += length + (values[length] == '\n');
+    }
+}
+
+/* For -i alone: a profile that was just recorded has been filtered already. */
+static void add_filters(struct words *words, const struct mprof_config *config)
+{
+    const struct mprof_settings *settings = &config->settings;
+    add_option(words, "ranks", config->ranks);
+    add_option(words, "devices", settings->devices);
+    add_option(words, "kernel-name", settings->kernel_name);
+    add_option(words, "nvtx-include", settings->nvtx_include);
+    add_option(words, "nvtx-exclude", settings->nvtx_exclude);
+    if (settings->delay_ns)
+        *MPROF_PUSH(&words->list) = mprof_format("--delay=%" PRId64 "ns", settings->delay_ns);
+    if (settings->duration_ns)
+        *MPROF_PUSH(&words->list) = mprof_format("--duration=%" PRId64 "ns", settings->duration_ns);
+}
+
 /* `report` is NULL for the summary. */
-static bool run_merge(char *merge, const struct mprof_config *config, const char *report,
+static bool run_merge(const char *merge, const struct mprof_config *config, const char *report,
                       char *const *profiles, size_t count, int output)
 {
-    MPROF_ARRAY(const char *) words = {0};
-    const char *const options[][2] = {
-        {"--report", report},
-        {"--format", config->csv ? "csv" : NULL},
-        {"--devices",
-         config->import && *config->settings.devices ? config->settings.devices : NULL},
-        {"--ranks", config->ranks},
-    };
-    *MPROF_PUSH(&words) = merge;
-    *MPROF_PUSH(&words) = "--no-output";
-    for (size_t i = 0; i < MPROF_COUNT(options); i++)
-        for (size_t part = 0; part < 2 && options[i][1]; part++)
-            *MPROF_PUSH(&words) = options[i][part];
-    *MPROF_PUSH(&words) = "--";
+    struct words words = {0};
+    *MPROF_PUSH(&words.list) = mprof_copy_text(merge);
+    *MPROF_PUSH(&words.list) = mprof_copy_text("--no-output");
+    add_option(&words, "report", report);
+    add_option(&words, "format", config->csv ? "csv" : NULL);
+    if (config->import)
+        add_filters(&words, config);
+    *MPROF_PUSH(&words.list) = mprof_copy_text("--");
     for (size_t i = 0; i <= count; i++)
-        *MPROF_PUSH(&words) = i < count ? profiles[i] : NULL;
-    int status = mprof_part_run((char *const *)words.items, output);
-    free(words.items);
+        *MPROF_PUSH(&words.list) = i < count ? mprof_copy_text(profiles[i]) : NULL;
+    int status = mprof_part_run(words.list.items, output);
+    MPROF_EACH (word, &words.list)
+        free(*word);
+    free(words.list.items);
     return status == 0;
 }
 

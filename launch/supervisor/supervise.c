@@ -1,6 +1,7 @@
 #include "launch/supervisor/supervise.h"
 
 #include "common/clock.h"
+#include "common/lists.h"
 #include "launch/output_name.h"
 #include "launch/supervisor/ancestry.h"
 #include "launch/supervisor/application.h"
@@ -136,6 +137,15 @@ static void advise_on_launcher(const struct run *run, const char *what)
     free(command);
 }
 
+static bool selects_no_rank(const char *list, const struct mprof_launcher_info *launcher)
+{
+    int32_t size = launcher->name[0] ? launcher->size : 1;
+    for (int32_t rank = 0; list && rank < size; rank++)
+        if (mprof_rank_list_has(list, rank))
+            return false;
+    return list && size > 0;
+}
+
 static void report(const struct run *run)
 {
     const struct mprof_roster *roster = &run->roster;
@@ -143,6 +153,9 @@ static void report(const struct run *run)
     bool silent = mprof_roster_files_used(roster) == 0;
     if (silent && roster->kind == MPROF_PROGRAM_MPI_LAUNCHER && !roster->taken_over)
         advise_on_launcher(run, "no rank was recorded");
+    else if (silent && roster->own.launcher.rank == 0 &&
+             selects_no_rank(config->ranks, &roster->own.launcher))
+        mprof_say("nothing was recorded: the job has no rank in --ranks %s", config->ranks);
     if (!run->link.profiles.count)
         return;
     bool usual = !roster->own.launcher.name[0] && !config->quiet;

@@ -176,17 +176,23 @@ static enum outcome take(struct mprof_claim *claim, const struct mprof_setup *se
     return FAILED;
 }
 
+static bool numbered_name(const char *wanted, int number, char path[PATH_MAX],
+                          struct mprof_error *error)
+{
+    char suffix[16];
+    snprintf(path, PATH_MAX, "%s", wanted);
+    snprintf(suffix, sizeof(suffix), "-%d", number);
+    return number == 1 || mprof_name_insert(path, suffix, error);
+}
+
 struct mprof_journal *mprof_claim_take(const char *wanted, const struct mprof_setup *setup,
                                        struct mprof_placeholder *placeholder,
                                        struct mprof_claim *claim, struct mprof_error *error)
 {
     for (int number = 1; number < MOST_NAMES; number++) {
-        char suffix[16];
         struct mprof_journal *journal = NULL;
         memset(claim, 0, sizeof(*claim));
-        snprintf(claim->path, sizeof(claim->path), "%s", wanted);
-        snprintf(suffix, sizeof(suffix), "-%d", number);
-        if (number > 1 && !mprof_name_insert(claim->path, suffix, error))
+        if (!numbered_name(wanted, number, claim->path, error))
             return NULL;
         enum outcome outcome = take(claim, setup, placeholder, &journal, error);
         if (outcome != HELD)
@@ -206,6 +212,34 @@ void mprof_claim_withdraw(const struct mprof_claim *claim)
 void mprof_claim_refresh(const struct mprof_claim *claim)
 {
     utimensat(AT_FDCWD, claim->path, NULL, 0);
+}
+
+static bool is_of_run(const char *path, int64_t start_wall)
+{
+    struct mprof_reader *reader;
+    struct mprof_error ignored;
+    void *rows = NULL;
+    size_t count;
+    if (mprof_reader_open(path, &reader, &ignored) != MPROF_OPENED)
+        return false;
+    bool same = mprof_reader_load(reader, MPROF_TABLE_RANKS, &rows, &count, &ignored) &&
+                count == 1 && ((struct mprof_rank_row *)rows)->start_wall == start_wall;
+    free(rows);
+    mprof_reader_close(reader);
+    return same;
+}
+
+bool mprof_claim_confirm(struct mprof_claim *claim, int64_t start_wall)
+{
+    char wanted[PATH_MAX];
+    struct mprof_error ignored;
+    if (!exists(claim->path) || is_of_run(claim->path, start_wall))
+        return true;
+    memcpy(wanted, claim->path, sizeof(wanted));
+    for (int number = 2; numbered_name(wanted, number, claim->path, &ignored); number++)
+        if (!exists(claim->path))
+            break;
+    return false;
 }
 
 static bool is_from_before(const char *path, int64_t wall_ns)

@@ -19,6 +19,10 @@ void mprof_claim_withdraw(const struct mprof_claim *claim);
 /* Shows other nodes, which cannot see a journal on local scratch, that the run is alive. */
 void mprof_claim_refresh(const struct mprof_claim *claim);
 
+/* Someone may have deleted our files and another run taken the name. If so, this changes the
+ * claim's path to a free one, and is false. */
+bool mprof_claim_confirm(struct mprof_claim *claim, int64_t start_wall);
+
 /* Renames the finished profile, unless that would displace one of this run or of a later one. */
 bool mprof_claim_move(struct mprof_claim *claim, const char *wanted,
                       const struct mprof_setup *setup);

@@ -5,7 +5,6 @@
 #include "launch/writer/profile.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,14 +53,6 @@ static bool listen_to_channel(void)
     sigprocmask(SIG_UNBLOCK, &mail, NULL);
     return fcntl(MPROF_CHANNEL_DESCRIPTOR, F_SETOWN, getpid()) == 0 &&
            fcntl(MPROF_CHANNEL_DESCRIPTOR, F_SETFL, O_ASYNC) == 0;
-}
-
-/* The launcher may have pinned the rank to one core. The kernel keeps us within the cpuset. */
-static void widen_affinity(void)
-{
-    cpu_set_t all;
-    memset(&all, 0xff, sizeof(all));
-    sched_setaffinity(0, sizeof(all), &all);
 }
 
 static void set_up(struct mprof_context *context, const struct mprof_message *message)
@@ -207,7 +198,6 @@ int main(void)
         fputs("mprof-writer is started by mprof; see mprof --help\n", stderr);
         return EXIT_FAILURE;
     }
-    widen_affinity();
     for (read_mail(&writer); !writer.context.session && !writer.alone; read_mail(&writer))
         usleep(1000);
     if (!writer.context.session)

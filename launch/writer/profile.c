@@ -352,10 +352,17 @@ static void move_to_proper_name(struct mprof_profile *profile)
 void mprof_profile_finish(struct mprof_profile *profile)
 {
     struct mprof_recorder *recorder = &profile->recorder;
-    const struct mprof_claim *claim = &profile->opening.claim;
+    struct mprof_claim *claim = &profile->opening.claim;
     struct mprof_error error;
+    bool still_ours = mprof_claim_confirm(claim, profile->row.start_wall);
     if (recorder->journal && mprof_journal_finish(recorder->journal, claim->path, &error)) {
-        mprof_journal_remove(claim->journal, claim->path);
+        if (!still_ours) {
+            /* The journal at that name is another run's if it is live even without us. */
+            mprof_journal_close(recorder->journal);
+            recorder->journal = NULL;
+        }
+        if (still_ours || !mprof_journal_is_live(claim->journal))
+            mprof_journal_remove(claim->journal, claim->path);
         move_to_proper_name(profile);
     } else if (!recorder->warned_of_disk) {
         char *advice = mprof_format("; mprof-merge reads '%s' instead", claim->journal);

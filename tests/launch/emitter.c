@@ -97,6 +97,13 @@ static void fork_children(long count)
     }
 }
 
+/* As MPI_Init does, in a world of 3. */
+static void join_world(long rank)
+{
+    mprof_process()->mpi_rank = (int32_t)rank;
+    mprof_process()->mpi_size = 3;
+}
+
 static void step(const char *word, int rank)
 {
     long value;
@@ -112,6 +119,8 @@ static void step(const char *word, int rank)
         scribble(value);
     else if (is_step(word, "children", &value))
         fork_children(value);
+    else if (is_step(word, "mpi-rank", &value))
+        join_world(value);
     else
         common_step(word, rank);
 }

@@ -1,12 +1,15 @@
 """Watching and steering the test programs, and reading what mprof made of them."""
 
+import json
 import os
 import pathlib
+import shutil
 import struct
+import tempfile
 import time
 
 from support.profiles import C, read_array, read_table
-from support.tools import TEST_BIN
+from support.tools import TEST_BIN, merge
 
 EMITTER = TEST_BIN / "emitter"
 VICTIM = "tests/launch/victim.c"
@@ -107,6 +110,23 @@ class Profile:
     def tags(self):
         """Of each stored MPI_Send."""
         return self._sends("mpi_events")["tag"].tolist()
+
+
+def snapshot(name):
+    """A report on the journals here as they are now, without the merge's wait for their writers."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            for number, journal in enumerate(pathlib.Path().rglob("*.journal")):
+                shutil.copy(journal, f"{folder}/{number}")
+        except FileNotFoundError:
+            return []
+        result = merge("--no-output", "--report", name, "--format", "json",
+                       *pathlib.Path(folder).iterdir(), status=None)
+    return json.loads(result.stdout)["rows"] if result.returncode == 0 else []
+
+
+def synced_sends():
+    return {row["rank"]: row["calls"] for row in snapshot("mpi") if row["function"] == "MPI_Send"}
 
 
 class Truth:

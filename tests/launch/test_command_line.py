@@ -56,6 +56,7 @@ def test_help_and_version():
     (["--kernels=step", "true"], 125, "use -k"),
     (["-i", "plain", "true"], 125, "runs no program"),
     (["-i", "plain", "--log-file", "./plain"], 125, "would replace"),
+    (["-i", "plain", "-c", "1"], 125, "while recording"),
     (["no-such-program"], 127, "not found"),
     (["./no-such-program"], 127, "No such file"),
     (["app"], 127, "did you mean ./app?"),
@@ -161,6 +162,20 @@ def test_nvprofs_tables(option, name):
     expected = merge("--no-output", "--report", f"nvprof-{name}", "profile.0.h5").stdout
     assert "kernel2" in expected and printed.stderr == expected and printed.stdout == ""
     assert run([MPROF, "-i", "profile.0.h5", option]).stderr == expected
+
+
+def test_filters_apply_to_an_imported_profile():
+    run([MPROF, "-q", EMITTER, "kernels=6"])
+    printed = run([MPROF, "-i", "profile.0.h5", "-k", "kernel1"]).stderr
+    assert "kernel1" in printed and "kernel2" not in printed
+
+
+def test_a_static_program_is_pointed_out():
+    pathlib.Path("empty.c").write_text("int main(void) { return 0; }")
+    if run(["cc", "-static", "empty.c"], status=None).returncode != 0:
+        pytest.skip("no static C library")
+    assert "linked statically" in run([MPROF, "./a.out"], env=rank_env(0, 2)).stderr
+    assert run([MPROF, "true"], env=rank_env(0, 2)).stderr == ""
 
 
 def test_log_files():

@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from launch.jobs import (EMITTER, VICTIM, Profile, await_death, children, files, go, reached,
-                         until, writer_of)
-from support.tools import MPROF, finish, merge, report, run, start
+                         snapshot, synced_sends, until, writer_of)
+from support.tools import MPROF, finish, report, run, start
 
 SENDS = 5000
 
@@ -28,8 +28,7 @@ def assert_all_is_there(ranks):
     """The merge comes first: it must cope with writers that are still finishing."""
     assert sends_by_rank() == {0: SENDS, 1: SENDS}
     await_death(*(pid for pids in ranks for pid in pids))
-    assert files() == ["merged.h5", "profile.0.h5", "profile.1.h5"] or files() == [
-        "profile.0.h5", "profile.1.h5"]
+    assert files() == ["merged.h5", "profile.0.h5", "profile.1.h5"]
     for rank in (0, 1):
         profile = Profile(f"profile.{rank}.h5")
         assert len(profile.tags()) == SENDS and profile.losses() == {}
@@ -53,9 +52,10 @@ def test_one_rank_dies(mpi, steps, ending):
 @pytest.mark.parametrize("how", ["ctrl-c", "term-then-kill", "kill-groups"])
 def test_a_hung_job_is_watched_and_ended(mpi, how):
     job, ranks = start_hung_job(mpi)
-    until(lambda: ["MPI_Recv" in str(row["open_call"]) for row in report("ranks")] == [True] * 2)
-    assert [row["state"] for row in report("ranks")] == ["running"] * 2
+    until(lambda: ["MPI_Recv" in str(row["open_call"]) for row in snapshot("ranks")] == [True] * 2)
     if how == "ctrl-c":
+        assert [(row["state"], "MPI_Recv" in row["open_call"]) for row in report("ranks")] == [
+            ("running", True)] * 2
         os.kill(job.pid, signal.SIGINT)
     for pids in ranks if how != "ctrl-c" else ():
         try:
@@ -75,8 +75,7 @@ def test_a_hung_job_is_watched_and_ended(mpi, how):
 def kill_everything(*options):
     job = start([MPROF, "-q", *options, EMITTER, "calls=7", "reach=1", "await=1"])
     reached(1)
-    until(lambda: merge("--no-output", "profile.0.h5", status=None).returncode == 0
-          and sends_by_rank() == {0: 7})
+    until(lambda: synced_sends() == {0: 7})
     pids = [job.pid, *children(job.pid).values()]
     for number in (signal.SIGSTOP, signal.SIGKILL):
         for pid in reversed(pids):
@@ -91,8 +90,7 @@ def test_the_next_run_finishes_an_interrupted_one(options):
     assert [row["state"] for row in report("ranks", "--no-output", "profile.0.h5")] == [
         "interrupted"]
     run([MPROF, "-q", *options, EMITTER, "calls=2"])
-    assert [name for name in files() if name != "merged.h5"] == [
-        "profile.0.h5", "profile.0.h5.~1~", *options[1:]]
+    assert files() == ["profile.0.h5", "profile.0.h5.~1~", *options[1:]]
     assert not options or files("scratch") == []
     assert [Profile(name).calls() for name in ("profile.0.h5", "profile.0.h5.~1~")] == [2, 7]
 

@@ -3,12 +3,17 @@
 import os
 import pathlib
 import signal
+import sys
 
 import pytest
 
-from launch.jobs import (EMITTER, VICTIM, Profile, await_death, files, go, reached, until,
-                         writer_of)
-from support.tools import MPROF, finish, merge, report, run, start
+from launch.jobs import (EMITTER, VICTIM, Profile, await_death, files, go, reached,
+                         synced_sends, until, writer_of)
+from support.profiles import read_array
+from support.tools import MPROF, TEST_LIB, finish, report, run, start
+
+PLAIN_FILE_SYSTEM = {"LIBRARY": TEST_LIB / "libplain_file_system.so",
+                     "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
 def assert_calls_add_up(calls, loss):
@@ -19,17 +24,11 @@ def assert_calls_add_up(calls, loss):
     assert profile.losses() == {loss: calls - len(tags)}
 
 
-def stored_calls():
-    if merge("--no-output", "profile.0.h5", status=None).returncode != 0:
-        return None
-    return sum(row["calls"] for row in report("mpi", "--no-output", "profile.0.h5"))
-
-
 def test_a_killed_writer_is_replaced():
     job = start([MPROF, "-q", EMITTER, "calls=10", "children=3", "reach=1", "await=1",
                  "calls=100000"])
     reached(1)
-    until(lambda: stored_calls() == 13)
+    until(lambda: synced_sends() == {0: 13})
     for _ in range(2):
         writer = writer_of(job.pid)
         os.kill(writer, signal.SIGKILL)
@@ -69,7 +68,7 @@ def test_max_size_keeps_totals_exact(kilobytes):
     assert result.stderr.count("\n") == 1 and "--max-size" in result.stderr
     assert os.path.getsize("profile.0.h5") <= kilobytes << 10
     profile = Profile("profile.0.h5")
-    stored = sum(len(profile.rows(table)) for table in ("mpi_events", "kernels", "ranges"))
+    stored = sum(len(read_array(profile.path, table)) for table in ("mpi_events", "kernels", "ranges"))
     assert stored > 0 and profile.losses() == {"size-limit": 332030 - stored}
     assert profile.calls() == 2000
     assert "--max-size" in profile.rows("notes")[0]["text"]
@@ -114,26 +113,26 @@ def test_a_limit_too_small_for_any_profile(limit):
     assert "too large" in result.stderr or "ulimit -f" in result.stderr
 
 
-def with_small_mount(folder, size, script):
+def with_small_mount(folder, size, script, **options):
     """Runs a script, with mprof as $1 and the emitter as $2, where `folder` is that small."""
     mount = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c"]
     if run([*mount, f"mount -t tmpfs none {folder}"], status=None).returncode != 0:
         pytest.skip("may not mount a tmpfs")
     return run([*mount, f"mount -t tmpfs -o size={size} none {folder}; {script}", "-", MPROF,
-                EMITTER])
+                EMITTER], **options)
 
 
 def test_a_full_disk():
     os.mkdir("small")
-    result = with_small_mount("small", "1m", '"$1" -q -o small/profile.0.h5 "$2" calls=1000 '
-                              'kernels=600000 calls=1000 exit=3; echo $?; cp small/* .')
+    result = with_small_mount("small", "700k", '"$1" -q -o small/profile.0.h5 "$2" calls=1000 '
+                              'kernels=200000 calls=1000 exit=3; echo $?; cp small/* .')
     assert result.stdout == "3\n"
     assert result.stderr.count("\n") == 1 and "No space left" in result.stderr
     [rank] = report("ranks")
-    assert rank["state"] == "failed"
-    stored = len(report("mpi-trace")) + len(report("gpu-trace"))
-    assert rank["dropped"] == 602000 - stored > 0
-    assert [row["calls"] for row in report("mpi")] == [2000]
+    stored = sum(len(read_array("merged.h5", table)) for table in ("mpi_calls", "kernels"))
+    assert rank["state"] == "failed" and stored > 1000 and rank["dropped"] == 202000 - stored > 0
+    assert [row["calls"] for row in report("mpi", "merged.h5")] == [2000]
+    assert sum(row["calls"] for row in report("kernels", "merged.h5")) == 200000
 
 
 def test_a_disk_that_is_full_from_the_start():
@@ -147,6 +146,41 @@ def test_a_disk_that_is_full_from_the_start():
 def test_a_small_shared_memory_mount():
     assert with_small_mount("/dev/shm", "4k", '"$1" -q "$2" calls=100000').stderr == ""
     assert len(Profile("profile.0.h5").tags()) == 100000
+
+
+def test_a_file_system_that_can_neither_lock_nor_allocate():
+    """A full disk then shows only as a failed write."""
+    os.mkdir("small")
+    result = with_small_mount(
+        "small", "300k", 'LD_PRELOAD="$LIBRARY" "$1" -q -o small/profile.0.h5 "$2" calls=1000 '
+        'kernels=200000 calls=1000 exit=3; echo $?; cp -p small/* .', env=PLAIN_FILE_SYSTEM)
+    assert result.stdout == "3\n"
+    assert result.stderr.count("\n") == 1 and "No space left" in result.stderr
+    [rank] = report("ranks")
+    stored = sum(len(read_array("merged.h5", table)) for table in ("mpi_calls", "kernels"))
+    assert rank["state"] == "failed" and rank["dropped"] == 202000 - stored > 0
+
+
+def test_a_file_system_without_locks():
+    env = {**PLAIN_FILE_SYSTEM, "LD_PRELOAD": PLAIN_FILE_SYSTEM["LIBRARY"]}
+    first = start([MPROF, "-q", EMITTER, "children=2", "await=1"], env=env)
+    until(pathlib.Path("profile.0.h5").exists)
+    run([MPROF, "-q", "-f", EMITTER, "calls=5"], env=env)
+    go(1)
+    assert finish(first).stderr == ""
+    assert [(name, Profile(name).calls()) for name in files()] == [
+        ("profile.0-2.h5", 5), ("profile.0.h5", 2)]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
+def test_another_user_is_not_served():
+    greet = ("import os, socket, struct; os.setuid({}); "
+             "link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET); "
+             "link.connect('\\0' + os.environ['MPROF_SOCKET'])\n"
+             "try: link.send(struct.pack('4i144x', 1, 0, 0, -1)); print(len(link.recv(99)) > 0)\n"
+             "except OSError: print(False)")
+    for user, served in [(0, "True\n"), (65534, "False\n")]:
+        assert run([MPROF, "-q", sys.executable, "-c", greet.format(user)]).stdout == served
 
 
 @pytest.mark.parametrize("kind", range(8))

@@ -7,7 +7,8 @@ import shlex
 import pytest
 
 from launch.jobs import EMITTER, VICTIM, Profile, files, go, rank_env, reached, until
-from support.tools import BUILD, MPROF, finish, run, start
+from support.mpis import Mpi
+from support.tools import BUILD, MPROF, finish, profiles, report, run, start
 
 WRAPPER = BUILD / "bin" / "wrap_prof.sh"
 EMIT = shlex.quote(str(EMITTER))
@@ -125,6 +126,27 @@ def test_a_live_runs_file_is_left_alone(options):
     assert [Profile(name).calls() for name in ("profile.0.h5", "profile.0-2.h5")] == [1, 2]
 
 
+def test_a_run_whose_files_were_deleted_harms_no_other():
+    first = start([MPROF, "-q", EMITTER, "calls=1", "await=1"])
+    until(pathlib.Path("profile.0.h5").exists)
+    for name in ("profile.0.h5", "profile.0.h5.journal"):
+        os.remove(name)
+    second = start([MPROF, "-q", EMITTER, "calls=2", "await=2"])
+    until(pathlib.Path("profile.0.h5").exists)
+    go(1)
+    assert "profile.0-2.h5" in finish(first).stderr
+    assert files() == ["profile.0-2.h5", "profile.0.h5", "profile.0.h5.journal"]
+    go(2)
+    finish(second)
+    assert [Profile(name).calls() for name in files()] == [1, 2]
+
+
+def test_a_selection_of_no_rank_is_pointed_out():
+    assert "no rank in --ranks 4" in run([MPROF, "--ranks", "4", "true"], env=rank_env(0, 4)).stderr
+    assert run([MPROF, "--ranks", "3", "true"], env=rank_env(0, 4)).stderr == ""
+    assert files() == []
+
+
 def test_selected_ranks(mpi):
     mpi.profile(3, "--ranks", "0, 2,", mpi.compile(VICTIM), "send=2", "barrier")
     assert files() == ["profile.0.h5", "profile.2.h5"]
@@ -136,14 +158,25 @@ def test_only_one_rank_is_wrapped(mpi):
     assert files() == ["profile.1.h5"]
 
 
-def test_mpi_corrects_the_launchers_rank(mpi):
-    """mprof sees no launcher's variables, though the program does."""
-    script = ('saved=$(export -p | grep -E "OMPI_COMM|PMI"); '
-              'unset $(env | grep -Eo "^(OMPI_COMM|PMI)[A-Z_0-9]*"); export saved; '
-              'exec "$0" -q sh -c \'eval "$saved"; TORCHELASTIC_RUN_ID=t RANK=0 exec "$0"\' "$1"')
-    result = run(mpi.command(2, "sh", "-c", script, MPROF, mpi.compile(VICTIM)))
-    assert "MPI says that it is rank 1 of 2" in result.stderr
-    assert sorted(Profile(name).rank["rank"] for name in files()) == [0, 1]
+def test_under_an_unknown_launcher_mpi_gives_the_rank():
+    jobs = []
+    for rank in range(3):
+        jobs.append(start([MPROF, "-q", EMITTER, f"mpi-rank={rank}", "await=1"]))
+        until(lambda: len(profiles()) == len(jobs))
+    go(1)
+    for rank, job in enumerate(jobs):
+        assert f"MPI says that this is rank {rank} of 3" in finish(job).stderr
+    assert files() == ["profile.0.h5", "profile.1.h5", "profile.2.h5"]
+    assert [(row["rank"], row["state"]) for row in report("ranks")] == [
+        (rank, "complete") for rank in range(3)]
+
+
+def test_a_program_under_another_mpis_launcher():
+    launcher, other = Mpi("openmpi"), Mpi("mpich")
+    result = launcher.profile(2, other.compile(VICTIM), "send=2")
+    assert "openmpi started this as rank 1, but MPI says that it is rank 0 of 1" in result.stderr
+    assert [Profile(name).rank["launcher_rank"] for name in files()] == [0, 1]
+    assert [row["calls"] for row in report("mpi") if row["function"] == "MPI_Send"] == [2, 2]
 
 
 def test_mpirun_inside_mprof(mpi):
