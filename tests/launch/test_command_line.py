@@ -19,7 +19,7 @@ def environment_under(*options, mprof=MPROF, env=None):
 
 def preloads(environment):
     return [entry for entry in environment.get("LD_PRELOAD", "").split(":")
-            if entry and "asan" not in entry]
+            if entry and "libasan" not in entry]
 
 
 def needs(part):

@@ -68,7 +68,8 @@ def test_max_size_keeps_totals_exact(kilobytes):
     assert result.stderr.count("\n") == 1 and "--max-size" in result.stderr
     assert os.path.getsize("profile.0.h5") <= kilobytes << 10
     profile = Profile("profile.0.h5")
-    stored = sum(len(read_array(profile.path, table)) for table in ("mpi_events", "kernels", "ranges"))
+    stored = sum(len(read_array(profile.path, table))
+                 for table in ("mpi_events", "kernels", "ranges"))
     assert stored > 0 and profile.losses() == {"size-limit": 332030 - stored}
     assert profile.calls() == 2000
     assert "--max-size" in profile.rows("notes")[0]["text"]
