@@ -150,3 +150,25 @@ def test_without_evidence_the_error_is_unknown(one_mpi):
     assert (row["method"], row["error_ns"]) == ("wall-clock", "")
     assert abs(row["offset_ns"] - HOUR * SECOND) < SECOND / 10
     assert "unknown" in merge("merged.h5").stdout
+
+
+@pytest.mark.parametrize("source", ["auto", "monotonic"])
+def test_time_namespace_entered_after_mprof(one_mpi, source):
+    clocks = [Clock(), Clock(HOUR)]
+    program = one_mpi.compile("tests/clocks/timed_job.c", "-ldl")
+    run([one_mpi.tool("mpiexec"), *one_per_rank(
+        [[MPROF, "--clock", source, *clock.namespace(), program, "silent", 50]
+         for clock in clocks])])
+    merge(*profiles())
+    check(clocks, ["reference", "exchange"])
+    calls = report("mpi-trace", "merged.h5")
+    with h5py.File("merged.h5") as file:
+        for rank, (start, end) in enumerate(zip(file["ranks/start_ns"], file["ranks/end_ns"])):
+            assert all(start <= call["start_ns"] <= end < HOUR * SECOND / 2
+                       for call in calls if call["rank"] == rank)
+
+
+def test_ranks_without_mpi_share_their_hosts_clock(one_mpi):
+    run([one_mpi.tool("mpiexec"), *one_per_rank(
+        [[*clock.prefix(BUILD), MPROF, "true"] for clock in (Clock(), Clock(), Clock(HOUR))])])
+    assert [row["method"] for row in report("clocks")] == ["reference", "reference", "wall-clock"]
