@@ -3,6 +3,7 @@
 #include "merge/report/names.h"
 #include "merge/report/open_calls.h"
 #include "merge/report/rank_groups.h"
+#include "merge/report/scan.h"
 #include "merge/report/wait_graph.h"
 
 #include <inttypes.h>
@@ -69,6 +70,50 @@ static bool waited_together(const struct doctor *doctor, const struct mprof_node
     return last_start_ns <= first_end_ns;
 }
 
+static bool waits_for_any_one(const struct mprof_job *job, struct mprof_open_operations open)
+{
+    size_t awaited = 0;
+    bool any = false;
+
+    MPROF_EACH (operation, &open) {
+        const char *function = mprof_job_string(job, operation->function);
+        awaited += operation->role == MPROF_OPEN_AWAITED;
+        any |= !strcmp(function, "MPI_Waitany") || !strcmp(function, "MPI_Waitsome");
+    }
+    return any && awaited > 1;
+}
+
+/* Whether a thread that has used MPI is outside it, and so may yet send what others wait for. */
+static bool has_free_thread(struct mprof_scan *calls, int32_t rank,
+                            struct mprof_open_operations open)
+{
+    mprof_scan_rank(calls, rank);
+    for (const struct mprof_mpi_call_row *call; (call = mprof_scan_next(calls));) {
+        bool occupied = false;
+        MPROF_EACH (operation, &open)
+            occupied |= operation->thread == call->thread;
+        if (!occupied)
+            return true;
+    }
+    return false;
+}
+
+static bool can_break(const struct doctor *doctor, const struct mprof_node_list *cycle)
+{
+    struct mprof_scan calls = mprof_scan_fields(doctor->job, MPROF_TABLE_MPI_CALLS, "thread");
+    bool can = false;
+
+    MPROF_EACH (position, cycle) {
+        const struct mprof_rank_row *rank = doctor->graph.items[*position].rank;
+        if (!rank || can)
+            continue;
+        struct mprof_open_operations open = mprof_open_operations_of(doctor->job, rank->rank);
+        can = waits_for_any_one(doctor->job, open) || has_free_thread(&calls, rank->rank, open);
+    }
+    mprof_scan_close(&calls);
+    return can;
+}
+
 static void describe_cycle(struct doctor *doctor, const struct mprof_node_list *cycle)
 {
     size_t ranks = 0;
@@ -85,10 +130,12 @@ static void describe_cycle(struct doctor *doctor, const struct mprof_node_list *
     if (ranks > RANKS_IN_A_CYCLE)
         mprof_text_printf(&doctor->line, "(%zu more) -> ", ranks - RANKS_IN_A_CYCLE);
     mprof_text_printf(&doctor->line, "%" PRId32, first);
+    doctor->diagnosis.deadlock = !can_break(doctor, cycle);
+    if (!doctor->diagnosis.deadlock)
+        mprof_text_add(&doctor->line, ", though another thread or request could end it");
     end_line(doctor);
     MPROF_EACH (position, cycle)
         describe_rank(doctor, *position);
-    doctor->diagnosis.deadlock = true;
 }
 
 /* The members' calls, which in a faulty program differ. */
@@ -128,14 +175,23 @@ static void add_members(struct doctor *doctor, const struct mprof_wait_node *col
     free(call.data);
 }
 
+/* Whether what its record lacks did not happen. */
+static bool is_whole(const struct mprof_job *job, const struct mprof_rank_row *rank)
+{
+    MPROF_EACH (loss, &job->losses) {
+        if (loss->rank == rank->rank && loss->records && loss->kind != MPROF_LOSS_CUPTI)
+            return false;
+    }
+    return rank->state != MPROF_RANK_MISSING && rank->state != MPROF_RANK_DAMAGED;
+}
+
 static void describe_collective(struct doctor *doctor, const struct mprof_wait_node *collective)
 {
     struct mprof_rank_set absent = {0}, unseen = {0};
 
     MPROF_EACH (position, &collective->awaited) {
         const struct mprof_rank_row *rank = doctor->graph.items[*position].rank;
-        bool known = rank->state != MPROF_RANK_MISSING && rank->state != MPROF_RANK_DAMAGED;
-        struct mprof_rank_set *set = known ? &absent : &unseen;
+        struct mprof_rank_set *set = is_whole(doctor->job, rank) ? &absent : &unseen;
         *MPROF_PUSH(set) = rank->rank;
     }
     add_members(doctor, collective);

@@ -9,18 +9,39 @@ enum {
     RUNS_IN_A_PHRASE = 6
 };
 
+/* `digits` has `decimals` of them after the point. Without printf, for the sake of long traces. */
+static struct mprof_shown show_fixed(int64_t digits, int decimals, const char *unit)
+{
+    struct mprof_shown shown;
+    char number[24], *first = number + sizeof(number);
+    uint64_t rest = digits < 0 ? -(uint64_t)digits : (uint64_t)digits;
+
+    *--first = ' ';
+    for (int place = 0; rest || place <= decimals; place++, rest /= 10) {
+        if (place && place == decimals)
+            *--first = '.';
+        *--first = (char)('0' + rest % 10);
+    }
+    if (digits < 0)
+        *--first = '-';
+    memcpy(mempcpy(shown.text, first, (size_t)(number + sizeof(number) - first)), unit,
+           strlen(unit) + 1);
+    return shown;
+}
+
 /* Three significant digits in the largest unit that fits, but whole numbers of the smallest. */
 static struct mprof_shown show_scaled(int64_t amount, double step, const char *const *units)
 {
-    struct mprof_shown shown;
     double value = (double)amount;
     size_t unit = 0;
 
     for (; units[unit + 1] && fabs(value) >= step - 0.5; unit++)
         value /= step;
     int decimals = unit == 0 || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
-    snprintf(shown.text, sizeof(shown.text), "%.*f %s", decimals, value, units[unit]);
-    return shown;
+    return show_fixed(llround(value * (decimals == 2 ? 100
+                                       : decimals    ? 10
+                                                     : 1)),
+                      decimals, units[unit]);
 }
 
 struct mprof_shown mprof_show_duration(int64_t ns)
@@ -35,11 +56,7 @@ struct mprof_shown mprof_show_bytes(int64_t bytes)
 
 struct mprof_shown mprof_show_instant(int64_t ns)
 {
-    struct mprof_shown shown;
-
-    snprintf(shown.text, sizeof(shown.text), "%s%lld.%09lld s", ns < 0 ? "-" : "",
-             llabs(ns / 1000000000), llabs(ns % 1000000000));
-    return shown;
+    return show_fixed(ns, 9, "s");
 }
 
 struct mprof_shown mprof_show_percent(double percent)

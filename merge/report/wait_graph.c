@@ -177,8 +177,15 @@ static void note_progress(struct builder *builder)
     }
     MPROF_EACH (process, &job->processes)
         *entered(builder, 0, process->rank) |= process->mpi_phase == MPROF_MPI_FINALIZED;
-    MPROF_EACH (open, &job->open_operations)
+    /* Open calls are known even where the rows before them were lost. */
+    MPROF_EACH (open, &job->open_operations) {
         *entered(builder, 0, open->rank) |= open->family == MPROF_FAMILY_FINALIZE;
+        if (open->op != MPROF_OP_COLLECTIVE || !open->comm || open->tag < 0)
+            continue;
+        uint32_t *count = entered(builder, open->comm, open->rank);
+        if (*count <= (uint32_t)open->tag)
+            *count = (uint32_t)open->tag + 1;
+    }
 }
 
 struct mprof_wait_graph mprof_wait_graph_build(struct mprof_job *job)

@@ -55,6 +55,9 @@ static void test_numbers(void)
     CHECK_TEXT(mprof_show_duration(-4100000000).text, "-4.10 s");
     CHECK_TEXT(mprof_show_duration(INT64_C(7200) * 1000000000).text, "7200 s");
     CHECK_TEXT(mprof_show_instant(1000004100).text, "1.000004100 s");
+    CHECK_TEXT(mprof_show_instant(-5).text, "-0.000000005 s");
+    CHECK_TEXT(mprof_show_instant(INT64_MIN).text, "-9223372036.854775808 s");
+    CHECK_TEXT(mprof_show_bytes(0).text, "0 B");
     CHECK_TEXT(mprof_show_bytes(1023).text, "1023 B");
     CHECK_TEXT(mprof_show_bytes(3 << 19).text, "1.50 MiB");
     CHECK_TEXT(mprof_show_count(9999999).text, "9999999");

@@ -86,7 +86,7 @@ def test_ranges_get_the_work_started_inside_them():
 
 def test_copies_are_charged_to_the_mpi_call_that_made_them():
     job = Job(2, gpus={0: 0, 1: 1})
-    job.call(0, "MPI_Send", 0, 100, flags=4, bytes_sent=64)
+    job.call(0, "MPI_Send", 0, 100, flags=C.MPI_DEVICE, bytes_sent=64)
     job.call(0, "MPI_Send", 200, 300, bytes_sent=8)
     job.call(0, "MPI_Test", 400, 500, calls=5, between=50)
     job.call(1, "MPI_Wait", 0, 50)

@@ -8,7 +8,7 @@ from support.tools import merge
 def test_ranks_tell_endings_losses_and_every_open_call():
     job = Job(3, states={1: C.RANK_KILLED, 2: C.RANK_MISSING})
     job.add("threads", rank=1, id=9, process=2, tid=777)
-    job.add("comms", id=2, uid=2, name="halo", size=3, kind=1, parent=1)
+    job.add("comms", id=2, uid=2, name="halo", size=3, kind=C.COMM_INTRA, parent=1)
     job.add("sites", id=1, file="/src/solver.c", line=12, symbol="step")
     job.add("losses", rank=1, records=5, kind=0)
     job.add("losses", rank=1, records=2, kind=1)
@@ -45,7 +45,7 @@ def test_mpi_comes_from_the_totals_longest_first():
 
 def test_trace_gives_a_run_of_polls_one_row():
     job = Job(1)
-    job.call(0, "MPI_Send", 10, 20, peer=0, tag=3, comm=1, bytes_sent=8, flags=4)
+    job.call(0, "MPI_Send", 10, 20, peer=0, tag=3, comm=1, bytes_sent=8, flags=C.MPI_DEVICE)
     job.call(0, "MPI_Test", 30, 130, calls=50, between=60)
     assert columns(job.report("mpi-trace"),
                    "function start_ns end_ns calls time_ns peer tag thread on_device") == [
@@ -94,7 +94,7 @@ def test_messages_and_their_matrix():
 
 def test_communicators_list_world_ranks():
     job = Job(5)
-    job.add("comms", id=2, uid=2, name="even", size=3, kind=1, parent=1)
+    job.add("comms", id=2, uid=2, name="even", size=3, kind=C.COMM_INTRA, parent=1)
     job.add("comm_members", comm=2, first=0, count=3, stride=2)
     assert columns(job.report("communicators"), "comm name kind size parent ranks") == [
         (1, "MPI_COMM_WORLD", "world", 5, "", "0-4"), (2, "even", "intra", 3, 1, "0,2,4")]

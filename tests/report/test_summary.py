@@ -140,3 +140,28 @@ def test_waits_that_are_no_deadlock(why):
     if why == "apart in time":
         job.tables["ranks"][0]["end"] = 400
     assert {kind for kind, _ in diagnosis(job)} == {"waiting"}
+
+
+@pytest.mark.parametrize("way_out", ["thread", "request"])
+def test_a_cycle_with_a_way_out_is_not_called_a_deadlock(way_out):
+    job = killed(2)
+    job.open(0, "MPI_Recv", C.OP_RECEIVE, peer=1, tag=1)
+    job.open(1, "MPI_Waitany", C.OP_NONE, comm=0)
+    job.open(1, "MPI_Irecv", C.OP_RECEIVE, C.OPEN_AWAITED, peer=0, tag=1)
+    assert diagnosis(job)[0] == ("deadlock", "wait-for cycle: rank 0 -> 1 -> 0")
+    if way_out == "thread":
+        job.add("threads", rank=1, id=9, process=2)
+        job.call(1, "MPI_Send", 0, 1, thread=9)
+    else:
+        job.open(1, "MPI_Irecv", C.OP_RECEIVE, C.OPEN_AWAITED, peer=C.PEER_ANY, tag=1)
+    assert diagnosis(job)[0] == ("waiting", "wait-for cycle: rank 0 -> 1 -> 0, "
+                                            "though another thread or request could end it")
+
+
+def test_lost_rows_do_not_make_a_rank_late():
+    job = killed(3)
+    for rank in (0, 1):
+        job.open(rank, "MPI_Barrier", C.OP_COLLECTIVE, tag=50)
+    job.add("losses", rank=2, records=1, kind=C.LOSS_SIZE_LIMIT)
+    assert diagnosis(job)[0] == ("waiting", "ranks 0-1: up to 1.00 s in MPI_Barrier(MPI_COMM_WORLD)"
+                                            "; all reached it but perhaps rank 2")
