@@ -19,6 +19,7 @@ from support.tools import MERGE, finish, merge, start
 HOSTILE = b'=cmd|"a,b"\n\x1b[2J\x07\xff\xc2\x9b'
 
 
+@pytest.mark.slow
 def test_every_report_warns_in_every_format():
     job = Job(6, states={1: C.RANK_MISSING, 2: C.RANK_KILLED, 3: C.RANK_KILLED})
     job.add("provenance", rank=-1, key="filter", value="--delay 2")
@@ -95,7 +96,7 @@ def test_colour_needs_a_terminal_and_obeys_no_color():
     assert "\x1b" not in on_terminal("--report", "mpi", "--format", "csv", path)
 
 
-@pytest.mark.parametrize("width", [40, 80])
+@pytest.mark.parametrize("width", [40, pytest.param(80, marks=pytest.mark.slow)])
 def test_every_report_fits_the_terminal(width):
     path = busy_job(2, rename=lambda name: name + "_and_so_on" * 20).write()
     for name in report_names():

@@ -45,8 +45,8 @@ def test_totals_include_what_was_not_stored():
     gpu = job.gpu_of(0)
     job.add("unstored", rank=0, table=C.TABLE_KERNELS, name="step", gpu=gpu, calls=8, time=160)
     job.add("unstored", rank=0, table=C.TABLE_KERNELS, name="late", gpu=gpu, calls=2, time=6)
-    job.add("unstored", rank=0, table=C.TABLE_COPIES, gpu=gpu, kind=C.COPY_DEVICE_TO_HOST, calls=3, time=10,
-            bytes=5)
+    job.add("unstored", rank=0, table=C.TABLE_COPIES, gpu=gpu, kind=C.COPY_DEVICE_TO_HOST,
+            calls=3, time=10, bytes=5)
     assert columns(job.report("kernels"),
                    "gpu name calls time_ns mean_ns min_ns max_ns unstored replayed_ns") == [
         (3, "step", 10, 200, 20, 10, 30, 8, 30), (3, "late", 2, 6, 3, "", "", 2, 0)]
