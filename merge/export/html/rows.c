@@ -6,6 +6,11 @@
 
 #include <stdlib.h>
 
+enum {
+    FOCUS_RANKS = 16,
+    FOCUS_BLOCKS = 16
+};
+
 struct arrow_end {
     uint64_t link;
     bool is_head;
@@ -14,7 +19,8 @@ struct arrow_end {
 /* A row while slices still arrive. Its last item may yet grow into a block. */
 struct open_row {
     uint32_t number; /* from 1; 0 before its first slice */
-    int64_t last_start_ns, busy_ns, longest_ns;
+    int64_t last_start_ns, busy_ns, mpi_ns, naming_weight;
+    bool was_in_focus;
     MPROF_ARRAY(struct arrow_end) arrow_ends; /* of the last item */
 };
 
@@ -27,7 +33,8 @@ struct builder {
     struct mprof_job *job;
     struct mprof_html_survey *survey;
     struct mprof_html_timeline *timeline;
-    uint64_t most_items;
+    uint64_t most_items, focus_items;
+    const struct mprof_findings *findings;
     struct open_row path_row;
     int32_t path_rank;
     struct mprof_text text;
@@ -69,14 +76,19 @@ static struct mprof_html_item *last_item(const struct builder *builder, const st
     return &row_of(builder, row)->items.items[row_of(builder, row)->items.count - 1];
 }
 
+static uint32_t percent_of(int64_t part_ns, const struct mprof_html_item *item)
+{
+    int64_t span_ns = item->end_ns - item->start_ns;
+    return span_ns ? (uint32_t)(100.0 * (double)part_ns / (double)span_ns + 0.5) : 0;
+}
+
 static void finish_item(struct builder *builder, struct open_row *row)
 {
     struct mprof_html_item *item = last_item(builder, row);
-    int64_t span_ns = item->end_ns - item->start_ns;
     if (item->count == 1)
         keep_arrow_ends(builder, row);
     else
-        item->extra = span_ns ? (uint32_t)(1000.0 * (double)row->busy_ns / (double)span_ns) : 1000;
+        item->extra = percent_of(row->busy_ns, item) + 128 * percent_of(row->mpi_ns, item);
     row->arrow_ends.count = 0;
 }
 
@@ -98,7 +110,26 @@ static uint32_t intern_text(struct builder *builder, struct mprof_string_set *se
 struct piece {
     int64_t start_ns, end_ns;
     const char *kind, *name;
+    bool is_mpi;
 };
+
+/* A finding whose place is so short that it would show nothing but blocks gets full detail. */
+static bool is_in_focus(struct builder *builder, int32_t rank, const struct piece *piece)
+{
+    if (builder->timeline->level < 0 || builder->focus_items >= builder->most_items / 8)
+        return false;
+    MPROF_EACH (finding, &builder->findings->ranked) {
+        int64_t span_ns = finding->end_ns - finding->start_ns;
+        if (span_ns >> builder->timeline->level < FOCUS_BLOCKS &&
+            abs(rank - finding->rank) <= FOCUS_RANKS &&
+            piece->end_ns >= finding->start_ns - span_ns &&
+            piece->start_ns <= finding->end_ns + span_ns) {
+            builder->focus_items++;
+            return true;
+        }
+    }
+    return false;
+}
 
 /* Gives the item if the piece begins one. `layout` describes the row, should it be new. */
 static struct mprof_html_item *add_piece(struct builder *builder, struct open_row *row,
@@ -111,7 +142,9 @@ static struct mprof_html_item *add_piece(struct builder *builder, struct open_ro
         return NULL;
     }
     struct mprof_html_timeline *timeline = builder->timeline;
-    bool begins_item = level >= timeline->level;
+    bool in_focus = is_in_focus(builder, layout.rank, piece);
+    bool begins_item = level >= timeline->level || in_focus || row->was_in_focus;
+    row->was_in_focus = in_focus;
     if (!row->number) {
         layout.track = mprof_copy_text(layout.track);
         *MPROF_PUSH(&timeline->rows) = layout;
@@ -121,21 +154,23 @@ static struct mprof_html_item *add_piece(struct builder *builder, struct open_ro
     }
     if (begins_item) {
         MPROF_PUSH(&row_of(builder, row)->items)->start_ns = piece->start_ns;
-        row->busy_ns = 0;
+        row->busy_ns = row->mpi_ns = 0;
     }
 
     struct mprof_html_item *item = last_item(builder, row);
     int64_t time_ns = piece->end_ns - piece->start_ns;
-    if (begins_item || time_ns > row->longest_ns) {
+    int64_t weight = piece->is_mpi ? time_ns - INT64_MAX : time_ns;
+    if (begins_item || weight > row->naming_weight) {
         mprof_text_add(&builder->text, piece->kind);
         mprof_text_add_char(&builder->text, '\t');
         mprof_text_add(&builder->text, piece->name);
         item->name = intern_text(builder, &timeline->names);
-        row->longest_ns = time_ns;
+        row->naming_weight = weight;
     }
     item->end_ns = piece->end_ns;
     item->count += item->count < UINT32_MAX;
     row->busy_ns += time_ns;
+    row->mpi_ns += piece->is_mpi ? time_ns : 0;
     timeline->slices += !layout.is_path;
     return begins_item ? item : NULL;
 }
@@ -182,7 +217,8 @@ static void add_slice(void *context, const struct mprof_track *track,
     struct mprof_html_row layout = {
         .rank = track->rank, .gpu = track->place.gpu, .depth = track->depth, .track = track->name};
     struct piece piece = {slice->start_ns, slice->end_ns, mprof_slice_kind_name(slice->kind),
-                          mprof_slice_name(builder->job, slice->name)};
+                          mprof_slice_name(builder->job, slice->name),
+                          slice->kind == MPROF_SLICE_MPI};
     struct mprof_html_item *item = add_piece(builder, row, layout, &piece);
     if (!item)
         return;
@@ -214,7 +250,7 @@ static void add_path_segment(void *context, const struct mprof_path_segment *seg
     struct mprof_html_row layout = {
         .rank = segment->rank, .is_path = true, .track = "Critical path"};
     struct piece piece = {segment->start_ns, segment->end_ns, "path",
-                          *segment->name ? segment->name : segment->kind};
+                          *segment->name ? segment->name : segment->kind, false};
     add_piece(builder, &builder->path_row, layout, &piece);
 }
 
@@ -224,7 +260,9 @@ static bool visit_all(struct builder *builder, struct mprof_error *error)
                                                    .begin = add_slice,
                                                    .track_end = close_track,
                                                    .needs_no_links = builder->survey != NULL};
-    bool whole = mprof_critical_path(builder->job, add_path_segment, builder, error);
+    builder->findings = mprof_findings(builder->job, error);
+    bool whole =
+        builder->findings && mprof_critical_path(builder->job, add_path_segment, builder, error);
     close_row(builder, &builder->path_row);
     whole = whole && mprof_timeline_walk(builder->job, &visitor, builder, error);
     free(builder->text.data);

@@ -1,7 +1,8 @@
 /* The page's timeline, at a level of detail that fits.
  *
  * A row is one depth of one track. At level k, a row's slices that are shorter than 2^k ns and
- * start in the same 2^k ns become one block. Longer slices stay as they are. */
+ * start in the same 2^k ns become one block. Longer slices stay as they are, and so do those
+ * around a finding. */
 #ifndef MPROF_MERGE_EXPORT_HTML_ROWS_H
 #define MPROF_MERGE_EXPORT_HTML_ROWS_H
 
@@ -15,9 +16,9 @@
 /* A slice, or a block of them. */
 struct mprof_html_item {
     int64_t start_ns, end_ns;
-    uint32_t name;  /* of a block: its longest slice's */
+    uint32_t name;  /* of a block: its longest slice's, MPI calls coming last */
     uint32_t count; /* of slices */
-    uint32_t extra; /* a slice's details; a block's busy time, in thousandths */
+    uint32_t extra; /* a slice's details; a block's busy percent, plus 128 times that in MPI */
 };
 
 struct mprof_html_row {

@@ -1,7 +1,21 @@
 // Bar charts: where the time went, and the GPUs side by side.
 import { records } from "./data.js";
 import { byId, element, legendItems, offerChoices, swatch } from "./dom.js";
-import { formatPercent, formatTime, shortName } from "./format.js";
+import { formatNumber, formatPercent, formatTime, shortName } from "./format.js";
+
+const MOST_BARS = 14;
+
+// Of many rows, those with the highest and the lowest value, and a note that says so.
+function extremes(rows, value) {
+  if (rows.length <= MOST_BARS) return { shown: rows, note: "" };
+  const sorted = [...rows].sort((a, b) => value(b) - value(a));
+  const half = MOST_BARS / 2;
+  return {
+    shown: [...sorted.slice(0, half), ...sorted.slice(-half)],
+    note: element("p", { className: "note" },
+      `The ${half} highest and ${half} lowest of ${formatNumber(rows.length)}; the tables have more.`),
+  };
+}
 
 // `bars` are { label, parts: [{ label, colour, value }], note }, all to one scale.
 function barChart(bars) {
@@ -47,12 +61,23 @@ function showGpuTime(gpus) {
     { label: "NCCL", colour: "nccl", column: "nccl_ns" },
     { label: "Idle", colour: "idle", column: "idle_ns" },
   ];
-  const bars = gpus.map((gpu) => ({
+  const { shown, note } = extremes(gpus, (gpu) => gpu.busy_ns);
+  const bars = shown.map((gpu) => ({
     label: gpuLabel(gpu),
     parts: parts.map((part) => ({ ...part, value: gpu[part.column] ?? 0 })),
     note: [`rank${/\D/.test(gpu.ranks) ? "s" : ""} ${gpu.ranks}`, gpu.verdict].filter(Boolean).join(" · "),
   }));
-  byId("gpu-time").append(barChart(bars), legendOf(parts));
+  byId("gpu-time").append(barChart(bars), legendOf(parts), note);
+}
+
+function kernelBar(row) {
+  const isSlow = row.beyond_noise && row.slowdown > 1;
+  const verdict = isSlow ? ` · ${row.slowdown.toFixed(2)}× slower` : "";
+  return {
+    label: gpuLabel(row),
+    parts: [{ label: "Median", colour: isSlow ? "path" : "kernel", value: row.median_ns }],
+    note: `${formatTime(row.median_ns)} ± ${formatTime(row.spread_ns)}${verdict}`,
+  };
 }
 
 function showKernelComparison(rows) {
@@ -67,16 +92,10 @@ function showKernelComparison(rows) {
   const longest = [...shapes.values()].sort((a, b) => b.time - a.time).slice(0, 200);
   const chart = element("div");
   byId("gpu-kernels").append(chart);
-  offerChoices(byId("kernel-choice"), longest.map(({ label }) => label), (choice) =>
-    chart.replaceChildren(barChart(longest[choice].rows.map((row) => {
-      const isSlow = row.beyond_noise && row.slowdown > 1;
-      return {
-        label: gpuLabel(row),
-        parts: [{ label: "Median", colour: isSlow ? "path" : "kernel", value: row.median_ns }],
-        note: `${formatTime(row.median_ns)} ± ${formatTime(row.spread_ns)}` +
-          (isSlow ? ` · ${row.slowdown.toFixed(2)}× slower` : ""),
-      };
-    }))));
+  offerChoices(byId("kernel-choice"), longest.map(({ label }) => label), (choice) => {
+    const { shown, note } = extremes(longest[choice].rows, (row) => row.median_ns);
+    chart.replaceChildren(barChart(shown.map(kernelBar)), note);
+  });
 }
 
 export function showGpuCharts(job) {

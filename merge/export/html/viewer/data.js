@@ -23,6 +23,8 @@ function varintReader(bytes) {
   };
 }
 
+export const blockShares = (extra) => ({ busy: (extra & 127) / 100, mpi: (extra >> 7) / 100 });
+
 // Items are numbered through all rows; a row has `length` of them from `first` on.
 function readItems(timeline, next) {
   const total = timeline.rows.reduce((sum, row) => sum + row.length, 0);
@@ -45,7 +47,7 @@ function readItems(timeline, next) {
   let blocks = 0;
   for (let i = 0; i < total; i++) {
     blocks += count[i] > 1;
-    busyBefore[i + 1] = busyBefore[i] + (end[i] - start[i]) * (count[i] > 1 ? extra[i] / 1000 : 1);
+    busyBefore[i + 1] = busyBefore[i] + (end[i] - start[i]) * (count[i] > 1 ? blockShares(extra[i]).busy : 1);
   }
   return { total, blocks, start, end, busyBefore, name, count, extra, rowOf };
 }

@@ -1,4 +1,5 @@
 // What the page says about an item, and about the level of detail.
+import { blockShares } from "./data.js";
 import { button, element, factList } from "./dom.js";
 import { KINDS } from "./draw.js";
 import { counted, formatBytes, formatInstant, formatPercent, formatTime, shellWord } from "./format.js";
@@ -6,7 +7,7 @@ import { counted, formatBytes, formatInstant, formatPercent, formatTime, shellWo
 export function itemTitle(view, item, form = "label") {
   const count = view.items.count[item];
   const name = view.nameOf(item)[form];
-  return count > 1 ? `Block of ${counted(count, "slice")}, the longest ${name}` : name;
+  return count > 1 ? `Block of ${counted(count, "slice")}, such as ${name}` : name;
 }
 
 export function arrowsOf(view, item) {
@@ -26,7 +27,10 @@ function itemFacts(view, item) {
     ["Start", formatInstant(start[item])],
     ["Time", formatTime(end[item] - start[item])],
   ];
-  if (count[item] > 1) return [...facts, ["Busy", formatPercent(extra[item] / 10)]];
+  if (count[item] > 1) {
+    const { busy, mpi } = blockShares(extra[item]);
+    return [...facts, ["Busy", formatPercent(100 * busy)], ["In MPI", formatPercent(100 * mpi)]];
+  }
   for (const line of view.timeline.details[extra[item]].split("\n")) {
     const [key, value] = line.split("\t");
     const name = key.replaceAll("_", " ").replace(/^./, (letter) => letter.toUpperCase());
@@ -55,7 +59,7 @@ export function describeLevel({ items, slices, blockNs, lacksArrows, lacksDetail
   const sentences = [
     items.blocks
       ? `To fit ${counted(slices, "slice")} into this file, those shorter than ${formatTime(blockNs)} ` +
-        "are aggregated into blocks, which have a dashed top and no arrows."
+        "are aggregated into blocks, which have a dashed top, their share of MPI below, and no arrows."
       : `All ${counted(slices, "slice")} are here.`,
     lacksArrows ? "Some arrows are left out." : "",
     lacksDetails ? "Some slices lack their details." : "",

@@ -1,5 +1,5 @@
 // Paints the timeline. The work for a row follows its width in pixels, not its number of items.
-import { firstAtLeast } from "./data.js";
+import { blockShares, firstAtLeast } from "./data.js";
 import { prepareCanvas, themeColour } from "./dom.js";
 import { formatInstant, timeTicks } from "./format.js";
 import { AXIS_HEIGHT, GUTTER } from "./view.js";
@@ -31,14 +31,23 @@ function fillItem({ context, view, colours }, item, opacity, x, y, width, height
   context.fillRect(x, y, width, height);
 }
 
-// A slice that is wide enough to see; or a block, which is lower and has a dashed line on top.
+// Its share of MPI fills it from below.
+function drawBlock(paint, item, left, y, width, height) {
+  const { context, view, colours } = paint;
+  const { busy, mpi } = blockShares(view.items.extra[item]);
+  const dashes = width > 12 ? Math.min(4, height / 2) : 0;
+  const mpiHeight = busy ? ((height - dashes) * mpi) / busy : 0;
+  fillItem(paint, item, 0.2 + 0.8 * busy, left, y + dashes, width, height - dashes - mpiHeight);
+  for (let x = 0; dashes && x < width - 3; x += 12) context.fillRect(left + x, y, 4, dashes / 2);
+  context.fillStyle = colours.mpi;
+  context.fillRect(left, y + height - mpiHeight, width, mpiHeight);
+}
+
 function drawWideItem(paint, item, left, right, y, height) {
   const { context, view } = paint;
-  const width = right - left - (right - left > 4 ? 1 : 0);
+  const width = right - left - (right - left > 6 ? 1 : 0);
   if (view.items.count[item] > 1) {
-    const lowered = width > 6 && height > 8 ? 4 : 0;
-    fillItem(paint, item, 0.2 + 0.0008 * view.items.extra[item], left, y + lowered, width, height - lowered);
-    for (let x = left; lowered && x < right; x += 6) context.fillRect(x, y + 1, Math.min(3, right - x), 2);
+    drawBlock(paint, item, left, y, width, height);
     return;
   }
   fillItem(paint, item, 1, left, y, width, height);
@@ -104,7 +113,8 @@ function drawLabels({ context, view, colours }, rank) {
   const plain = context.font;
   const y = view.y(view.isCompact ? (rank.top + rank.bottom) / 2 : rank.top + 11);
   context.font = `600 ${plain}`;
-  context.fillStyle = colours.text;
+  context.fillStyle = rank.rank === view.marked?.rank ? colours.path : colours.text;
+  if (rank.rank === view.marked?.rank) context.fillRect(0, view.y(rank.top), 4, rank.bottom - rank.top);
   context.fillText(`Rank ${rank.rank}`, 8, y);
   context.font = plain;
   context.fillStyle = colours.faint;

@@ -104,12 +104,15 @@ export function showHeatMap(job, timeline) {
 
   offerChoices(byId("heat-choice"), measures.map(([label]) => label), (choice) => {
     const [label, values] = measures[choice];
+    // The scale spans what occurs, so that one slow rank among many stands out.
+    const highest = values.reduce((most, value) => Math.max(most, value), 10);
+    const lowest = values.reduce((least, value) => Math.min(least, value), highest - 10);
     map.show({
-      share: (row, bin) => values[row * bins + bin] / 100,
+      share: (row, bin) => (values[row * bins + bin] - lowest) / (highest - lowest),
       describe: (row, bin) =>
         `${map.rankLabel(row)} at ${formatTime(binTime(bin))}: ${values[row * bins + bin]}% ${label}`,
-      lowest: "0%",
-      highest: "100%",
+      lowest: `${lowest}%`,
+      highest: `${highest}%`,
       columnLabels: (width) => {
         const { step, instants } = timeTicks(job.start, binTime(bins * 0.97), width / 100);
         return instants.map((time) => [(time - job.start) / (job.end - job.start), formatInstant(time, step)]);

@@ -87,6 +87,7 @@ export class Timeline {
     const shown = view.ranks.find((candidate) => candidate.rank === number);
     if (end > start) view.setWindow(start - (end - start) / 10, end + (end - start) / 10);
     if (shown) this.scrollTo(shown.top, shown.bottom);
+    view.marked = shown;
     this.frame.focus({ preventScroll: true });
     byId("timeline").scrollIntoView();
     this.redraw();
@@ -181,7 +182,7 @@ export class Timeline {
   find(text) {
     this.search = text ? new Search(this.view, text) : null;
     this.view.matchingNames = this.search?.names;
-    const scope = this.view.items.blocks ? "; a block matches by its longest slice" : "";
+    const scope = this.view.items.blocks ? "; a block matches by one of its slices only" : "";
     byId("matches").textContent = text ? counted(this.search.matches.length, "match", "matches") + scope : "";
     this.redraw();
   }

@@ -15,6 +15,7 @@ export class View {
     this.width = this.height = 1;
     this.scroll = 0;
     this.selected = -1;
+    this.marked = null; // the rank that a finding pointed to
     this.matchingNames = null;
     this.showsArrows = this.showsPath = true;
     this.isCompact = job.timeline.rows.length > 150;
