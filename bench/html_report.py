@@ -41,7 +41,7 @@ def scale(rounds: int) -> Iterator[Result]:
             with chromium.open_browser() as browser:
                 samples = [(chromium.load(browser, page), browser.execute_async_script(PAN))
                            for _ in range(rounds)]
-            open_ms, frame_ms = map(statistics.median, zip(*samples))
+            open_ms, frame_ms = (float(statistics.median(values)) for values in zip(*samples))
             yield Result(f"HTML, {job}: size", page.stat().st_size / 1e6, " MB", 25)
             yield Result(f"HTML, {job}: opens in", open_ms / 1e3, " s", 3)
             yield Result(f"HTML, {job}: a frame while panning", frame_ms, " ms", None,

@@ -2,7 +2,7 @@
 """Runs the benchmarks side by side with their peers, and prints a table of medians.
 
 Needs a build in BUILD_DIR (default: build), an idle machine, and Debian's libopenmpi-dev, eztrace,
-otf2-tools and hpcc.
+otf2-tools, hpcc and time, besides what scripts/test.sh installs.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 import alignment
 import gpu_overhead
 import html_report
+import merging
 import overhead
 from measure import HEADER, Result
 
@@ -24,6 +25,10 @@ BENCHMARKS: dict[str, tuple[Callable[[int], Iterator[Result]], list[str]]] = {
     "empty": (overhead.empty_program, []),
     "clock-accuracy": (alignment.accuracy, ["unshare"]),
     "clock-fit": (alignment.aligner, []),
+    "merge": (merging.against_otf2, ["eztrace", "otf2-print", "time"]),
+    "merge-long": (merging.long_run, ["time"]),
+    "merge-ranks": (merging.many_ranks, ["time"]),
+    "merge-parallel": (merging.parallel, []),
     "html": (html_report.scale, ["chromium", "chromedriver"]),
     "launch": (gpu_overhead.launch, ["nvidia-smi"]),
     "gpu-process": (gpu_overhead.whole_process, ["nvidia-smi", "nsys"]),

@@ -3,7 +3,9 @@ import { button, byId, element } from "./dom.js";
 import { counted, formatBytes, formatNumber, formatPercent, formatTime, shellWord } from "./format.js";
 
 const ROWS_PER_PAGE = 200;
-const CELL_FORMATS = { time: formatTime, bytes: formatBytes, percent: formatPercent, number: formatNumber, text: String };
+const CELL_FORMATS = {
+  time: formatTime, bytes: formatBytes, percent: formatPercent, number: formatNumber, text: String,
+};
 
 function tableRow(columns, row) {
   return element("tr", {}, ...columns.map(({ type }, i) => {
