@@ -36,7 +36,7 @@ if(MPROF_CUDA AND MPROF_NVCC AND MPROF_CUDART_LIBRARY)
 else()
   set(MPROF_NVCC_FOUND FALSE CACHE INTERNAL "")
 endif()
-mprof_feature("CUPTI headers" ${MPROF_CUPTI_FOUND} "GPU work is not recorded; NVTX is")
+mprof_feature("CUPTI headers" ${MPROF_CUPTI_FOUND} "GPU work is not recorded, though NVTX is")
 mprof_feature("nvcc" ${MPROF_NVCC_FOUND} "the GPU example and the GPU tests are not built")
 
 # mprof_cuda_program(NAME FILE.cu [FILE.c...])

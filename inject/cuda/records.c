@@ -233,7 +233,7 @@ static void finish_sync(struct mprof_cuda_sync_row *row)
 
 static uint32_t valid_or_zero(uint32_t id)
 {
-    return id == CUPTI_SYNCHRONIZATION_INVALID_VALUE ? 0 : id;
+    return id == (uint32_t)CUPTI_SYNCHRONIZATION_INVALID_VALUE ? 0 : id;
 }
 
 static void store_sync(const sync_record *record)

@@ -55,10 +55,9 @@ def test_profiler_start_and_stop():
 
 
 def test_delay_and_duration():
-    play("init 30*slow:step:1 sync sleep:1500 launch:late sync", "--duration", "1.4")
-    assert "late" not in kernels()
-    play("init sleep:300 launch:inside sync", "-f", "--delay", "0.25", "--duration", "1000")
-    assert kernels() == ["inside"]
+    for duration, expected in (("1000", ["a"]), ("0.1", [])):
+        play("init sleep:300 launch:a sync", "-f", "--delay", "0.15", "--duration", duration)
+        assert kernels() == expected
 
 
 @pytest.mark.parametrize("options, phrases", [
