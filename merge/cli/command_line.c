@@ -112,6 +112,8 @@ static const struct mprof_option options[] = {
     {"output", 'o', "FILE", mprof_parse_text, FIELD(request.output),
      "Write the merged file here. Default: merged.h5, or nothing if the input is a merged file."},
     {"no-output", 0, NULL, mprof_parse_flag, FIELD(request.no_output), "Keep no merged file."},
+    {"parallel", 0, NULL, mprof_parse_flag, FIELD(request.parallel),
+     "Share the merge among the processes of mpirun."},
     {"report", 0, "NAME", parse_report, FIELD(report), "Print this report, not the summary."},
     {"format", 0, "FORMAT", parse_format, FIELD(format),
      "text, csv or json. CSV and JSON give whole nanoseconds and bytes."},

@@ -141,6 +141,8 @@ static enum exit_status merge(const struct mprof_merge_command *command)
     struct mprof_job *baseline = NULL;
     const char *written = NULL;
 
+    if (command->request.parallel)
+        mprof_terminal_distrust();
     if (command->baseline) {
         baseline = mprof_open_baseline(command->baseline, &command->request, &error);
         if (!baseline)
@@ -148,8 +150,11 @@ static enum exit_status merge(const struct mprof_merge_command *command)
     }
     struct mprof_job *job = mprof_combine(&command->request, &written, &error);
     tell_written(written);
-    enum exit_status status =
-        job ? present(command, job, baseline, written) : give_up(EXIT_FAILED, &error);
+    enum exit_status status = EXIT_DONE; /* as it stays for a helper of a parallel merge */
+    if (job)
+        status = present(command, job, baseline, written);
+    else if (*error.message)
+        status = give_up(EXIT_FAILED, &error);
     mprof_progress_end();
     if (job)
         mprof_job_close(job);

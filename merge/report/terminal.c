@@ -15,6 +15,13 @@ enum {
     USUAL_WIDTH = 80
 };
 
+static bool distrusted;
+
+void mprof_terminal_distrust(void)
+{
+    distrusted = true;
+}
+
 static size_t width_of(FILE *stream, bool interactive)
 {
     const char *columns = getenv("COLUMNS");
@@ -43,7 +50,7 @@ static bool locale_is_utf8(void)
 struct mprof_terminal mprof_terminal_of(FILE *stream)
 {
     const char *type = getenv("TERM"), *no_colour = getenv("NO_COLOR");
-    bool is_terminal = isatty(fileno(stream));
+    bool is_terminal = !distrusted && isatty(fileno(stream));
     bool interactive = is_terminal && !(type && !strcmp(type, "dumb"));
 
     return (struct mprof_terminal){

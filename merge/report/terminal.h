@@ -15,6 +15,9 @@ struct mprof_terminal {
 
 struct mprof_terminal mprof_terminal_of(FILE *stream);
 
+/* From now on no stream counts as a terminal: mpirun hands out one even if its output is a file. */
+void mprof_terminal_distrust(void);
+
 enum mprof_style {
     MPROF_STYLE_PLAIN,
     MPROF_STYLE_HEADING,

@@ -32,7 +32,8 @@ def test_order_of_posting_decides_and_not_of_completion():
     b.wait(300, (second, dict(bytes_received=2)))
     b.wait(400, (first, dict(bytes_received=1)))
     merge_ranks(ranks)
-    assert columns("messages", "send recv_post recv bytes") == [(200, 30, 310, 2), (100, 10, 410, 1)]
+    assert columns("messages", "send recv_post recv bytes") == [
+        (200, 30, 310, 2), (100, 10, 410, 1)]
 
 
 def test_communicators_are_known_by_uid_and_not_by_id():
@@ -58,7 +59,8 @@ def test_cancelled_requests_take_no_place_and_freed_ones_do():
     b.wait(620, (b.irecv(600, 0), dict(op="OP_FREED", bytes_received=0)), function="Request_free")
     b.recv(700, 0)
     merge_ranks(ranks)
-    assert columns("messages", "send send_done recv_post") == [(200, C.NO_TIME, 500), (400, 410, 700)]
+    assert columns("messages", "send send_done recv_post") == [
+        (200, C.NO_TIME, 500), (400, 410, 700)]
     assert unmatched() == {0: dict(sends=1), 1: dict(receives=1)}
     assert columns("open_operations", "role") == []
 
@@ -85,7 +87,8 @@ def test_pauses_do_not_shift_the_matching():
     b.recv(610, 0)
     b.recv(710, 0)
     merge_ranks(ranks)
-    assert columns("messages", "send recv_post flags") == [(100, 110, 0), (600, 610, 0), (700, 710, 0)]
+    assert columns("messages", "send recv_post flags") == [
+        (100, 110, 0), (600, 610, 0), (700, 710, 0)]
     assert unmatched() == {0: dict(skipped=1), 1: dict(skipped=2)}
 
 
@@ -158,7 +161,8 @@ def test_collectives_by_communicator_and_instance():
         rank.collective("Bcast", 240 - late, 300, 0, root=2)
         rank.wait(400, barrier, end=450)
     merge_ranks(ranks)
-    rows = columns("collectives", "function start wait done last_rank last_start root_start members")
+    rows = columns("collectives",
+                   "function start wait done last_rank last_start root_start members")
     assert len(rows) == 9 and rows[6:] == [
         ("MPI_Init", 11, 11, 50, 1, 31, C.NO_TIME, 3),
         ("MPI_Ibarrier", 110, 400, 450, 1, 130, C.NO_TIME, 3),
@@ -222,8 +226,8 @@ def test_a_barrier_orders_the_groups_of_an_intercommunicator():
 
 def blocking_calls(function, op, starts, peer, tags):
     rows = numpy.zeros(len(starts), row_type("mpi_events"))
-    for field, value in dict(start=starts, end=starts + 1, thread=1, comm=WORLD, peer=peer, tag=tags,
-                             function=FUNCTIONS[function], op=op).items():
+    for field, value in dict(start=starts, end=starts + 1, thread=1, comm=WORLD, peer=peer,
+                             tag=tags, function=FUNCTIONS[function], op=op).items():
         rows[field] = value
     return rows
 
@@ -235,7 +239,8 @@ def test_receives_in_an_order_far_from_that_of_the_sends():
     steps = numpy.arange(count)
     a.tables["mpi_events"] = blocking_calls("Send", C.OP_SEND, 2 * steps, 1, steps // (count // 2))
     tags = numpy.concatenate([[0], [1] * (count // 2), [0] * (count // 2 - 4), [2]])
-    b.tables["mpi_events"] = blocking_calls("Recv", C.OP_RECEIVE, 10**6 + 2 * steps[:len(tags)], 0, tags)
+    starts = 10**6 + 2 * steps[:len(tags)]
+    b.tables["mpi_events"] = blocking_calls("Recv", C.OP_RECEIVE, starts, 0, tags)
     b.add("mpi_skipped", start=10**6 + 11, messages=2, comm=WORLD, peer=0, tag=0, op="OP_RECEIVE")
     merge_ranks(ranks)
     expected = [0, *range(count // 2, count), *range(3, count // 2 - 1)]

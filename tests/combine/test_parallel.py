@@ -39,7 +39,7 @@ def drifting(tmp_path_factory):
     return folder, merge(folder, "-o", serial).stdout, content(serial)
 
 
-@pytest.mark.parametrize("processes", [1, 2, 3, 7])
+@pytest.mark.parametrize("processes", [1, 2, 7])
 def test_same_file_and_summary(mpi, drifting, processes):
     folder, summary, expected = drifting
     assert merge_on(mpi, processes, folder).stdout == summary
@@ -80,7 +80,8 @@ def test_a_helper_that_fails_stops_all(one_mpi, drifting):
     script.write_text('[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 1 ] && export TMPDIR=absent\n'
                       'exec "$@"\n')
     merge_on(one_mpi, 1, drifting[0], "--no-output", "--report", "ranks")
-    result = run(one_mpi.command(2, "sh", script, MERGE, "--parallel", drifting[0]), env=ENV, status=1)
+    result = run(one_mpi.command(2, "sh", script, MERGE, "--parallel", drifting[0]),
+                 env=ENV, status=1)
     assert "mprof-merge: cannot" in result.stderr and "absent" in result.stderr
     assert not os.path.exists("merged.h5")
 

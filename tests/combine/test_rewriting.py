@@ -54,7 +54,7 @@ def test_summary_has_the_calls_that_have_no_row():
 def test_one_gpu_for_each_host_and_uuid():
     ranks = job(4)
     ranks[3].row["host"] = "other"
-    for rank, (uuid, index) in zip(ranks, [("GPU-a", -1), ("GPU-b", 1), ("GPU-a", 0), ("GPU-a", 0)]):
+    for rank, uuid, index in zip(ranks, ["GPU-a", "GPU-b", "GPU-a", "GPU-a"], [-1, 1, 0, 0]):
         rank.gpu(uuid, index, local_id=7)
         rank.launch("step", 10, 20, 30, gpu=7)
     merge_ranks(ranks)

@@ -1,0 +1,81 @@
+"""The merge's time and memory: on a real ping-pong, on generated jobs, and in parallel."""
+
+import functools
+import os
+import pathlib
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+
+from measure import BUILD, MERGE, Figures, Result, interleaved, run, run_in
+from overhead import launch, workloads
+
+PING_PONG_CALLS = 20_000_000
+EVENTS_A_RANK = 25_000
+MERGE_ONLY = ("--report", "clocks")  # a report that reads no events
+
+
+def generate(folder: pathlib.Path, workload: str, ranks: int, events: int) -> str:
+    subprocess.run([BUILD / "bench" / "generate-profiles", "--workload", workload,
+                    "--ranks", str(ranks), "--events", str(events), folder], check=True)
+    return str(folder)
+
+
+def with_memory(command: Sequence[str]) -> Figures:
+    """On two cores. GNU time adds the peak resident size to the figures."""
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    figures = run(["taskset", "-c", cores, "/usr/bin/time", "-a", "-o", "/dev/stdout",
+                   "-f", '{"rss_kib": %M}', *command])
+    return {**figures, "mb": figures["rss_kib"] * 1024 / 1e6}
+
+
+def against_otf2(rounds: int) -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = pathlib.Path(name)
+        for tool in ("mprof", "eztrace"):
+            run_in(folder, launch(2, tool, workloads(), "ping-pong", str(PING_PONG_CALLS // 4)))
+        profiles = [str(path) for path in folder.glob("profile.*.h5")]
+        commands = {"default": [MERGE, *profiles], "merge": [MERGE, *MERGE_ONLY, *profiles],
+                    "otf2": ["otf2-print", "--silent", str(next(folder.glob("*/*.otf2")))]}
+        runs = interleaved({key: functools.partial(with_memory, command)
+                            for key, command in commands.items()}, rounds)
+    ours, merging, theirs = (runs[key]["wall_s"] for key in commands)
+    yield Result("Merge with analysis, 20M calls, against otf2-print", ours / theirs, "x", 1,
+                 f"{ours:.2f} s; the merge alone {merging:.2f} s; otf2-print {theirs:.2f} s")
+    yield Result("Merge memory, 20M calls", runs["default"]["mb"], " MB", 256)
+
+
+def merge_generated(workload: str, ranks: int, events: int) -> Figures:
+    with tempfile.TemporaryDirectory() as name:
+        return with_memory([MERGE, generate(pathlib.Path(name), workload, ranks, events)])
+
+
+def long_run(_rounds: int) -> Iterator[Result]:
+    short, long = (merge_generated("ping-pong", 2, calls // 2)
+                   for calls in (PING_PONG_CALLS, 10 * PING_PONG_CALLS))
+    yield Result("Merge memory, 200M calls", long["mb"], " MB", 256,
+                 f"{short['mb']:.0f} MB at 20M")
+    yield Result("Merge time, 200M calls against 20M", long["wall_s"] / short["wall_s"], "x",
+                 detail=f"{long['wall_s']:.1f} s and {short['wall_s']:.1f} s")
+
+
+def many_ranks(_rounds: int) -> Iterator[Result]:
+    for workload in ("halo", "gpu"):
+        few, many = (merge_generated(workload, ranks, EVENTS_A_RANK) for ranks in (512, 4096))
+        yield Result(f"Merge time, 4096 ranks, {workload}", many["wall_s"], " s", 60,
+                     f"{many['wall_s'] / few['wall_s']:.1f}x that of 512 ranks")
+        yield Result(f"Merge memory, 4096 ranks, {workload}", many["mb"], " MB", 2000)
+
+
+def parallel(rounds: int) -> Iterator[Result]:
+    counts = [2**power for power in range(5) if 2**power <= len(os.sched_getaffinity(0))]
+    with tempfile.TemporaryDirectory() as name:
+        command = [MERGE, *MERGE_ONLY, generate(pathlib.Path(name), "gpu", 256, 4 * EVENTS_A_RANK)]
+        variants = {str(count): functools.partial(run, [
+            "mpiexec.openmpi", "-n", str(count), "--oversubscribe", "--bind-to", "none",
+            *command, "--parallel"]) for count in counts}
+        runs = interleaved({**variants, "threads": functools.partial(run, command)}, min(rounds, 3))
+    for key, figures in runs.items():
+        who = "threads of one process" if key == "threads" else f"--parallel on {key}"
+        yield Result(f"Merge of 256 ranks, {who}, speed-up",
+                     runs["1"]["wall_s"] / figures["wall_s"], "x", detail=f"{figures['wall_s']:.1f} s")
