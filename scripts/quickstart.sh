@@ -7,7 +7,9 @@ source "$(dirname "$0")/dependencies.sh"
 
 install_build_dependencies
 build_dir=$(realpath -m "${BUILD_DIR:-$root/build}")
-build "$build_dir"
+options=()
+[[ -e $build_dir/CMakeCache.txt ]] || options=(-DMPROF_TESTS=OFF)
+build "$build_dir" "${options[@]}"
 
 example=$build_dir/examples/jacobi
 if [[ $(nvidia-smi -L 2>/dev/null) != GPU* ]]; then

@@ -1,0 +1,3 @@
+repo:
+  namespace: mprof
+  api: v2.0

@@ -1,0 +1,117 @@
+#!/usr/bin/env bash
+# Builds in other configurations, with warnings as errors, and runs a selection of tests in each.
+# Usage: test-portability.sh [clang|hdf5-2|cuda-12|minimal|aarch64]...
+# Each is built in build-NAME; CMAKE_OPTIONS adds to the configuration. Run test.sh once before.
+set -euo pipefail
+# shellcheck source=scripts/dependencies.sh
+source "$(dirname "$0")/dependencies.sh"
+
+tools=$root/build-tools
+sysroot=$tools/arm64
+read -ra cmake_options <<<"${CMAKE_OPTIONS:-}"
+main_job=("tests/pmpi/test_languages.py::test_compiled["{openmpi,mpich}"-c]")
+
+require_conda_tool() {
+    [[ -e $tools/$1/installed ]] || {
+        say "Cannot install $1. This configuration needs micromamba and conda-forge."
+        return 1
+    }
+}
+
+# nvcc builds only what needs a GPU.
+build_with() {
+    build "$build_dir" -DMPROF_WERROR=ON -DMPROF_TESTS=ON -DMPROF_NVCC=OFF "$@" \
+        "${cmake_options[@]}"
+}
+
+unit_tests() {
+    (cd "$build_dir" && ctest --output-on-failure -j "$(nproc)")
+}
+
+python_tests() {
+    (cd "$root" && TEST_BUILD_DIR=$build_dir "$(test_python)" -m pytest -q -m "not slow" "$@")
+}
+
+configuration_clang() {
+    has clang || require_packages clang
+    want_cupti
+    build_with -DCMAKE_C_COMPILER=clang
+    unit_tests
+    python_tests "${main_job[@]}" tests/inject/test_tracing.py
+}
+
+configuration_hdf5_2() {
+    conda_tool hdf5-2 "hdf5=2"
+    require_conda_tool hdf5-2
+    build_with -DHDF5_ROOT="$tools/hdf5-2"
+    unit_tests
+    python_tests "${main_job[@]}" tests/store
+}
+
+configuration_cuda_12() {
+    local version
+    # Before and after the range profiler, which --metrics uses.
+    for version in 12.4 12.9; do
+        cuda_headers $version
+        require_conda_tool cuda$version
+        build_with -U 'MPROF_CU*' -DCUDAToolkit_ROOT="$tools/cuda$version"
+        python_tests tests/inject/test_{tracing,nvtx}.py
+    done
+}
+
+configuration_minimal() {
+    build_with -DMPROF_{CUDA,ISAL,LIBDW,OTF2,HAVE_DEMANGLER}=OFF
+    unit_tests
+    python_tests "${main_job[@]}"
+}
+
+# With package lists of its own, so that this machine's apt stays as it is.
+install_arm64_sysroot() {
+    local state=$sysroot/apt package
+    local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures::=arm64
+        -o Dir::State="$state" -o Dir::State::status="$state/status" -o Dir::Cache="$state"
+        -o APT::Sandbox::User="$(id -un)")
+    [[ ! -e $sysroot/installed ]] || return 0
+    say "Unpacking arm64 libraries into $sysroot"
+    mkdir -p "$state"/{lists,archives}/partial
+    touch "$state/status"
+    "${apt[@]}" update 2>/dev/null || true
+    "${apt[@]}" install -y --download-only --no-install-recommends \
+        libc6-dev libhdf5-dev libisal-dev libmpich12 >/dev/null
+    # Without its dependencies, which are compilers.
+    (cd "$state/archives" && "${apt[@]}" download libmpich-dev)
+    for package in "$state"/archives/*.deb; do
+        dpkg-deb -x "$package" "$sysroot"
+    done
+    [[ -e $sysroot/lib ]] || ln -s usr/lib "$sysroot/lib"
+    find "$sysroot" -lname '/*' -printf '%l\0%p\0' | while read -rd '' target && read -rd '' link; do
+        ln -sfn "$sysroot$target" "$link"
+    done
+    touch "$sysroot/installed"
+}
+
+configuration_aarch64() {
+    local headers=$tools/cuda12.9/targets/x86_64-linux/include
+    want_packages gcc-aarch64-linux-gnu qemu-user
+    install_arm64_sysroot
+    cuda_headers 12.9
+    require_conda_tool cuda12.9
+    build_with -DCMAKE_TOOLCHAIN_FILE="$root/cmake/aarch64-qemu.cmake" -DCMAKE_SYSROOT="$sysroot" \
+        -DHDF5_ROOT="$sysroot/usr/lib/aarch64-linux-gnu/hdf5/serial" \
+        -DMPROF_{CUDA,CUPTI}_INCLUDE_DIR="$headers" -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON
+    unit_tests
+    TEST_SYSROOT=$sysroot python_tests tests/package/emulated_job.py
+}
+
+(($#)) || set -- clang hdf5-2 cuda-12 minimal aarch64
+for name; do
+    [[ $(type -t "configuration_${name//-/_}") == function ]] || {
+        say "Unknown configuration '$name': choose from clang, hdf5-2, cuda-12, minimal and aarch64."
+        exit 2
+    }
+done
+for name; do
+    say "== $name"
+    build_dir=$root/build-$name
+    "configuration_${name//-/_}"
+done

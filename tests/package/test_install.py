@@ -1,0 +1,100 @@
+"""Builds a clone of the last commit once, and uses what it installs after the build is gone."""
+
+import os
+import pathlib
+import re
+import shutil
+import types
+
+import pytest
+
+from pmpi.test_languages import EXPECTED
+from pmpi.tracing import build, totals
+from support.tools import ROOT, profiles, run
+
+pytestmark = pytest.mark.slow
+
+PROGRAMS = {"mprof", "mprof-merge", "wrap_prof.sh"}
+MODULES_INIT = pathlib.Path("/usr/share/modules/init/bash")
+
+
+def files(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module", name="made")
+def make_everything(tmp_path_factory):
+    if not shutil.which("git") or not (ROOT / ".git").exists():
+        pytest.skip("not a git checkout")
+    top = tmp_path_factory.mktemp("install")
+    clone, tree, moved = top / "the clone", top / "the build", top / "moved here"
+    run(["git", "clone", "-q", "--depth=1", ROOT.as_uri(), clone])
+    run(["cmake", "-S", clone, "-B", tree, "-DMPROF_TESTS=OFF", "-DMPROF_NVCC=OFF",
+         "-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_INSTALL_PREFIX={top / 'first'}"])
+    run(["cmake", "--build", tree, "-j", len(os.sched_getaffinity(0))], timeout=900)
+    built = {path.name for path in tree.rglob("*") if path.is_file() and os.access(path, os.X_OK)
+             and "CMakeFiles" not in path.parts}
+    run(["cmake", "--install", tree])
+    run(["cpack", "-B", top / "packages"], cwd=tree, timeout=300)
+    for folder in (clone, tree, top / "packages" / "_CPack_Packages"):
+        shutil.rmtree(folder)
+    (top / "first").rename(moved)
+    return types.SimpleNamespace(prefix=moved, built=built, packages=top / "packages")
+
+
+def deb(made):
+    if not shutil.which("dpkg-shlibdeps"):
+        pytest.skip("no dpkg-dev")
+    package, = made.packages.glob("mprof_*.deb")
+    return package
+
+
+@pytest.fixture(params=["moved", "tarball", "deb"], name="prefix")
+def installation(request, made, tmp_path):
+    if request.param == "tarball":
+        tarball, = made.packages.glob("mprof-*.tar.gz")
+        run(["tar", "-xf", tarball])
+        return tmp_path / tarball.name.removesuffix(".tar.gz")
+    if request.param == "deb":
+        run(["dpkg-deb", "--extract", deb(made), "root"])
+        return tmp_path / "root" / "usr"
+    return made.prefix
+
+
+def test_main_job(made, prefix, one_mpi):
+    assert files(prefix) == files(made.prefix)
+    done = run(one_mpi.command(2, prefix / "bin" / "wrap_prof.sh", build(one_mpi, "twin.c")))
+    assert "mprof" not in done.stderr
+    summary = run([prefix / "bin" / "mprof-merge", *profiles(), "--export", "job.html"]).stdout
+    assert "MPI_Allreduce" in summary and pathlib.Path("job.html").exists()
+    assert totals(2) == [EXPECTED] * 2
+
+
+def test_only_the_product_is_built_and_installed(made):
+    assert files(made.prefix / "bin") == PROGRAMS
+    assert files(made.prefix / "share/bash-completion/completions") == PROGRAMS
+    assert files(made.prefix / "share/man") == {f"man1/{name}.1" for name in PROGRAMS}
+    parts = files(made.prefix / "lib" / "mprof")
+    assert {name for name in parts if not re.match("(lib)?mprof-", name)} == {"signal-witness"}
+    assert made.built - {"jacobi-cpu"} == PROGRAMS | parts
+
+
+def test_no_search_path_leads_to_the_build(made):
+    for part in [made.prefix / "bin" / "mprof", made.prefix / "bin" / "mprof-merge",
+                 *(made.prefix / "lib" / "mprof").iterdir()]:
+        assert str(made.prefix.parent) not in run(["readelf", "-d", part]).stdout
+
+
+def test_deb_depends_on_hdf5_but_on_no_mpi_or_cuda(made):
+    depends = run(["dpkg-deb", "--field", deb(made), "Depends"]).stdout
+    assert "libc6" in depends and "libhdf5" in depends
+    assert not re.search("mpi|cuda|cupti|nvidia|mprof", depends)
+
+
+def test_module_file(made):
+    if not MODULES_INIT.exists():
+        pytest.skip("no Environment Modules")
+    script = f'. {MODULES_INIT}; module use "$1"; module load mprof; type -P mprof; man -w mprof'
+    found = run(["bash", "-c", script, "bash", made.prefix / "share/mprof/modulefiles"]).stdout
+    assert found.splitlines() == [f"{made.prefix}/bin/mprof",
+                                  f"{made.prefix}/share/man/man1/mprof.1"]
