@@ -18,7 +18,8 @@ file(GLOB codec_sources CONFIGURE_DEPENDS codec/*.c)
 list(FILTER codec_sources EXCLUDE REGEX "/deflate_[a-z]+\\.c$")
 add_library(mprof_codec_objects OBJECT ${codec_sources})
 
-add_library(mprof_codec_zlib STATIC codec/deflate_zlib.c $<TARGET_OBJECTS:mprof_codec_objects>)
+add_library(mprof_codec_zlib STATIC EXCLUDE_FROM_ALL
+  codec/deflate_zlib.c $<TARGET_OBJECTS:mprof_codec_objects>)
 target_link_libraries(mprof_codec_zlib PUBLIC mprof_common PRIVATE ZLIB::ZLIB)
 if(with_isal)
   add_library(mprof_codec_isal STATIC codec/deflate_isal.c $<TARGET_OBJECTS:mprof_codec_objects>)
