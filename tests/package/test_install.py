@@ -24,7 +24,7 @@ def files(folder):
 
 @pytest.fixture(scope="module", name="made")
 def make_everything(tmp_path_factory):
-    if not shutil.which("git") or not (ROOT / ".git").exists():
+    if not shutil.which("git") or run(["git", "ls-remote", ROOT.as_uri()], status=None).returncode:
         pytest.skip("not a git checkout")
     top = tmp_path_factory.mktemp("install")
     clone, tree, moved = top / "the clone", top / "the build", top / "moved here"
@@ -66,7 +66,7 @@ def test_main_job(made, prefix, one_mpi):
     done = run(one_mpi.command(2, prefix / "bin" / "wrap_prof.sh", build(one_mpi, "twin.c")))
     assert "mprof" not in done.stderr
     summary = run([prefix / "bin" / "mprof-merge", *profiles(), "--export", "job.html"]).stdout
-    assert "MPI_Allreduce" in summary and pathlib.Path("job.html").exists()
+    assert "6 matched, 0 unmatched" in summary and pathlib.Path("job.html").exists()
     assert totals(2) == [EXPECTED] * 2
 
 
