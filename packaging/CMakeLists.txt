@@ -44,6 +44,7 @@ set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_SOURCE_DIR}/cpack.cmake)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "Records each rank's MPI calls, CUDA work and NVTX ranges, merges them on\none clock, and \
 reports where the time went. It uses the application's own\nMPI and CUDA libraries.")

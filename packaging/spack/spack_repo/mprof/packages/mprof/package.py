@@ -16,6 +16,7 @@ class Mprof(CMakePackage):  # type: ignore[misc]
     variant("cuda", default=True, description="Record GPU work with CUPTI")
     variant("isal", default=True, description="Compress with ISA-L")
     variant("libdw", default=True, description="Give the file and line of call sites")
+    variant("mpi", default=True, description="Build mprof-merge --parallel")
     variant("otf2", default=True, description="Export OTF2 archives")
 
     requires("platform=linux")
@@ -28,10 +29,13 @@ class Mprof(CMakePackage):  # type: ignore[misc]
     depends_on("cuda@12:", when="+cuda")
     depends_on("isa-l", when="+isal")
     depends_on("elfutils", when="+libdw")
+    depends_on("mpi", when="+mpi")
     depends_on("otf2@3:", when="+otf2")
 
     def cmake_args(self) -> List[str]:
+        mpicc = self.spec["mpi"].mpicc if self.spec.satisfies("+mpi") else ""
         return [
+            self.define("MPROF_MPICC", mpicc),
             self.define("MPROF_TESTS", False),
             self.define("MPROF_EXAMPLES", False),
             self.define_from_variant("MPROF_CUDA", "cuda"),
