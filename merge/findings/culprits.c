@@ -14,7 +14,7 @@ enum {
     WAITER_PARTS = 4,
 };
 
-#define LEAST_SHARE 0.01       /* of the active time, for all waiters together */
+#define LEAST_SHARE 0.001      /* of the active time, for one waiter */
 #define LARGE_DELAY_SHARE 0.15 /* of the run, for one waiter */
 
 static struct mprof_account *largest_account(const struct mprof_rank_waits *rank)
@@ -35,7 +35,7 @@ static bool is_culprit(const struct mprof_inquiry *inquiry, const struct mprof_r
     int64_t net_ns = rank->caused_ns - rank->suffered_ns;
 
     if (rank->caused_ns / LEAST_IMBALANCE <= rank->suffered_ns ||
-        mprof_share_of_active(inquiry, net_ns) < LEAST_SHARE)
+        mprof_share_of_active(inquiry, rank->late_ns) < LEAST_SHARE)
         return false;
     return (double)net_ns >= STANDARD_DEVIATIONS * sqrt(rank->squares) ||
            (rank->late_ns >= LARGE_DELAY_NS &&

@@ -5,10 +5,9 @@
 void mprof_give_excuse(struct mprof_stall_sink *sink, enum mprof_stall_kind kind, int32_t rank,
                        uint32_t thread, int64_t start, int64_t end)
 {
-    struct mprof_party party = {rank, thread, 0};
+    struct mprof_stall excuse = mprof_excuse(kind, rank, thread, start, end);
     if (end > start)
-        sink->take(sink->context,
-                   &(struct mprof_stall){start, end, start, party, party, .kind = (uint8_t)kind});
+        sink->take(sink->context, &excuse);
 }
 
 static void find_excuses(struct mprof_job *job, struct mprof_stall_sink *sink)

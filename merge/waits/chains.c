@@ -35,8 +35,9 @@ static int64_t known_at(const struct mprof_stall *stall)
 
 static int compare_stalls(const void *left, const void *right)
 {
-    int64_t a = known_at(left), b = known_at(right);
-    return MPROF_ORDER(a, b);
+    const struct mprof_stall *a = left, *b = right;
+    int64_t a_at = known_at(a), b_at = known_at(b);
+    return a_at != b_at ? MPROF_ORDER(a_at, b_at) : MPROF_ORDER(a->waiter.rank, b->waiter.rank);
 }
 
 struct mprof_sorter *mprof_chains_create(void)

@@ -97,11 +97,13 @@ void mprof_ledger_charge(struct mprof_waits *waits, const struct mprof_stall *st
     cause->delay_ns += blame->time_ns;
 }
 
-/* Above 0, up to 1, and the same sequence in every run. */
-static double draw(struct mprof_waits *waits)
+/* Above 0, up to 1. It depends on the stall alone, so the order of charging does not matter. */
+static double draw(const struct mprof_stall *stall)
 {
-    waits->random = waits->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (double)(int64_t)((waits->random >> 32) + 1) * 0x1p-32;
+    uint64_t mixed = ((uint64_t)stall->end + ((uint64_t)stall->waiter.rank << 42)) *
+                     UINT64_C(0x9e3779b97f4a7c15);
+    mixed = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    return (double)(int64_t)((mixed >> 32) + 1) * 0x1p-32;
 }
 
 /* Priority sampling (Duffield, Lund and Thorup): the longer a wait, the likelier it is kept. */
@@ -135,13 +137,13 @@ void mprof_ledger_charge_cause(struct mprof_waits *waits, const struct mprof_sta
 {
     struct mprof_account *account = account_of(waits, stall->cause.rank, stall->kind);
     const struct mprof_period late = {stall->end - own_ns, stall->end};
-    double chance = draw(waits);
+    double chance = draw(stall);
 
     mprof_ledger_charge(waits, stall,
                         &(struct mprof_blame){own_ns, stall->end, stall->cause.rank, stall->kind});
     if (own_ns > mprof_period_ns(account->longest))
         account->longest = late;
-    if (stall->cause.rank != stall->waiter.rank)
+    if (stall->cause.rank != stall->waiter.rank && own_ns >= MPROF_SHORTEST_FOLLOWED_NS)
         add_lateness(&waits->ranks[stall->cause.rank], late);
     if ((double)own_ns > account->passed_over * chance)
         keep_sample(account, &(struct mprof_wait_sample){*stall, own_ns, passed_on_ns,

@@ -3,11 +3,6 @@
 
 #include <stdlib.h>
 
-enum {
-    /* Shorter waits are mostly latency, and the most numerous. They go to their direct cause. */
-    SHORTEST_FOLLOWED_NS = 5000
-};
-
 struct clock {
     uint32_t domain;
     int64_t error_ns; /* negative if unknown */
@@ -61,7 +56,7 @@ static void take_stall(void *context, const struct mprof_stall *stall)
             triage->waits, stall,
             &(struct mprof_blame){length, stall->end, stall->cause.rank, MPROF_STALL_START_UP});
     else if (mprof_stall_is_excuse(stall->kind) ||
-             (stall->kind != MPROF_STALL_GPU && length >= SHORTEST_FOLLOWED_NS))
+             (stall->kind != MPROF_STALL_GPU && length >= MPROF_SHORTEST_FOLLOWED_NS))
         mprof_sorter_add(triage->to_follow, stall);
     else
         mprof_ledger_charge_cause(triage->waits, stall, length, 0);

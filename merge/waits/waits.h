@@ -8,7 +8,9 @@
 #include "merge/spill/sorter.h"
 
 enum {
-    MPROF_MOST_CAUSES = 4
+    MPROF_MOST_CAUSES = 4,
+    /* Shorter waits are mostly latency, and the most numerous. They go to their direct cause. */
+    MPROF_SHORTEST_FOLLOWED_NS = 5000,
 };
 
 /* A wait for a rank that was late by itself, kept to find out what it did meanwhile. */
@@ -44,7 +46,7 @@ struct mprof_account {
 /* Waits between ranks that are certain and have no excuse. */
 struct mprof_rank_waits {
     int64_t caused_ns, suffered_ns;
-    int64_t late_ns;               /* what its delays cost the rank that waited longest for each */
+    int64_t late_ns; /* what its followed delays cost the rank that waited longest for each */
     struct mprof_period last_late; /* the latest of those delays */
     double squares; /* of caused and suffered, delay by delay: their variance by chance */
     int64_t delay_at, delay_ns; /* the latest delay, which is not yet in `squares` */
@@ -76,7 +78,6 @@ struct mprof_waits {
 
     struct mprof_map unsorted;
     struct mprof_wait_total *recent;
-    uint64_t random;
 };
 
 /* Whether some other rank is to blame for a wait of this kind, charged to such an account. */

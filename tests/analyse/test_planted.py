@@ -27,7 +27,8 @@ def run_planted_on_gpus(mpi, ranks, fault):
     if not double.exists():
         pytest.skip("built without CUPTI's headers")
     program = mpi.compile("tests/analyse/planted_gpu.c", f"-L{double}", f"-Wl,-rpath,{double}",
-                          "-Wl,--no-as-needed", "-lcupti", "-lnvidia-ml", "-lcuda")
+                          "-Wl,--no-as-needed,--disable-new-dtags",
+                          "-lcupti", "-lnvidia-ml", "-lcuda")
     mpi.profile(ranks, "--clock", "monotonic", program, fault)
     return [notes_of(rank) for rank in range(ranks)]
 

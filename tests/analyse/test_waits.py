@@ -92,6 +92,13 @@ def test_short_waits_are_counted_exactly():
     assert waits_of(job) == {(1, "late-sender", 0): 3500}
 
 
+def test_latency_is_not_blamed():
+    job = Job(2)
+    for at in range(0, 5 * MS, 5 * US):
+        job.message(0, (at + 3 * US, at + 4 * US), 1, (at, at + 4 * US))
+    assert kinds_of(job) == []
+
+
 def test_a_chain_is_charged_to_its_root_and_to_what_the_middle_adds():
     job = Job(3)
     job.range(0, "read", (0, 30 * MS))
