@@ -220,6 +220,9 @@ static void weigh_changes(struct mprof_changes *changes)
                  MOST_NOISE * run->before.time_ns);
         change->change_ns = change->after.time_ns - change->before.time_ns;
         change->noise_ns = fmax(scatter_ns, LEAST_NOISE * change->before.time_ns);
+        if (change->kind == MPROF_ITEM_MPI) /* a wait inherits the noise of the work before it */
+            change->noise_ns = fmax(
+                change->noise_ns, fmin(change->before.time_ns, LEAST_NOISE * run->before.time_ns));
         run_noise_ns = fmax(run_noise_ns, scatter_ns);
     }
     run->noise_ns = fmax(run->noise_ns, run_noise_ns);

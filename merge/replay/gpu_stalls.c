@@ -242,6 +242,9 @@ static void begin_call(struct replay *replay, const struct mprof_cuda_call_row *
 {
     enum mprof_cuda_role role = mprof_cuda_role(&replay->roles, row->name);
 
+    /* The first kernel in the file is not the first launch if a filter left some out. */
+    if (role == MPROF_CALL_LAUNCH && row->start < replay->start_up.start)
+        replay->start_up = (struct mprof_period){row->start, row->end};
     /* Whichever call comes first creates the context, and the first launch loads the code. */
     if (role == MPROF_CALL_START_UP || row->start <= replay->start_up.start) {
         int64_t end =
@@ -303,7 +306,8 @@ static void replay_rank(struct replay *replay)
     mprof_gpu_feed_rank(&replay->work, replay->rank);
     mprof_feed_rank(&replay->calls, replay->rank);
     mprof_feed_rank(&replay->syncs, replay->rank);
-    replay->start_up = (struct mprof_period){op->start == MPROF_NEVER ? -1 : op->launch, op->start};
+    replay->start_up =
+        (struct mprof_period){op->start == MPROF_NEVER ? MPROF_NEVER : op->launch, op->start};
     if (replay->calls.row)
         excuse_driver_start(replay, replay->calls.row);
     for (;;) {

@@ -210,7 +210,7 @@ static void replay_rank(struct replay *replay, struct mprof_need_reader *needs, 
         mprof_feed_rank(&replay->calls, replay->rank);
     mprof_needs_rank(needs, replay->rank);
     for (const struct mprof_need *need; (need = mprof_needs_next(needs));)
-        if (need->partner < replay->rank_limit)
+        if (need->rank == replay->rank && need->partner < replay->rank_limit)
             add_need(replay, need);
 
     size_t position = 0;

@@ -233,6 +233,14 @@ def test_excuses_are_not_blamed(delay, excuse):
     assert kinds_of(job) == []
 
 
+def test_start_up_ends_at_the_first_launch_even_if_its_kernel_was_left_out():
+    job = Job(2)
+    job.cuda(1, "cudaLaunchKernel", (0, US))
+    job.cuda(1, "cudaDeviceSynchronize", (US, 500 * MS))
+    job.allreduce([US, 500 * MS])
+    assert causes_of(job, 0) == {("cuda", "cudaDeviceSynchronize"): 500 * MS - US}
+
+
 @pytest.mark.parametrize("ranks", [2, 4, 64])
 @pytest.mark.parametrize("seed", range(4))
 def test_noise_is_not_blamed(ranks, seed):
