@@ -143,6 +143,7 @@ static void find_waiters(struct mprof_waits *waits, struct mprof_culprit_groups 
         if (!group || group == group_of[key->rank] ||
             !mprof_wait_is_blamed(key->kind, key->account))
             continue;
+        groups->items[group - 1].wait_ns_by_kind[key->kind] += total->time_ns;
         waited[(group - 1) * ranks + (size_t)key->rank].time_ns += total->time_ns;
         waited[(group - 1) * ranks + (size_t)key->rank].indirect_ns += total->indirect_ns;
     }

@@ -12,6 +12,7 @@ struct mprof_culprits {
     struct mprof_rank_set waiters, indirect_waiters;
     int64_t mean_wait_ns, most_wait_ns; /* of the waiters */
     int64_t all_wait_ns;                /* of all ranks */
+    int64_t wait_ns_by_kind[MPROF_STALL_KINDS];
 };
 
 struct mprof_culprit_groups {

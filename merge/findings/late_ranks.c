@@ -28,22 +28,35 @@ static void add_activity(const struct mprof_job *job, struct mprof_text *out,
     free(name);
 }
 
+/* The function is known only for the culprit's direct waiters, and a chain may end elsewhere. */
+static void add_place(const struct mprof_job *job, const struct mprof_culprits *group,
+                      struct mprof_text *out)
+{
+    static const char *const places[MPROF_STALL_KINDS] = {
+        [MPROF_STALL_LATE_SENDER] = "receives",   [MPROF_STALL_LATE_RECEIVER] = "sends",
+        [MPROF_STALL_COLLECTIVE] = "collectives", [MPROF_STALL_NCCL] = "NCCL",
+        [MPROF_STALL_FINALIZE] = "MPI_Finalize",
+    };
+    const struct mprof_account *account = group->account;
+    size_t kind = 0;
+
+    for (size_t other = 1; other <= MPROF_STALL_FINALIZE; other++)
+        if (group->wait_ns_by_kind[other] > group->wait_ns_by_kind[kind])
+            kind = other;
+    const bool named = kind == account->kind && account->waited_in;
+    double share = (double)group->wait_ns_by_kind[kind] / (double)group->all_wait_ns *
+                   (named ? account->waited_in_share : 1);
+    mprof_text_printf(out, share < MOSTLY ? ", mostly in %s," : " in %s",
+                      named ? mprof_job_string(job, account->waited_in) : places[kind]);
+}
+
 static void add_waiting(const struct mprof_inquiry *inquiry, struct mprof_culprits *group,
                         struct mprof_draft *draft)
 {
-    const struct mprof_account *account = group->account;
-    const char *function = account->kind == MPROF_STALL_NCCL
-                               ? "NCCL"
-                               : mprof_job_string(inquiry->job, account->waited_in);
-    const bool mixed =
-        (account->waited_in && account->waited_in_share < MOSTLY) ||
-        (double)account->time_ns < MOSTLY * (double)inquiry->waits->ranks[account->rank].caused_ns;
-
     mprof_add_rank_phrase(&draft->sentence, &group->waiters);
     mprof_text_add(&draft->sentence, group->waiters.count == 1 ? " waits " : " wait ");
     mprof_add_stake(inquiry, draft);
-    if (*function)
-        mprof_text_printf(&draft->sentence, mixed ? ", mostly in %s," : " in %s", function);
+    add_place(inquiry->job, group, &draft->sentence);
     mprof_text_add(&draft->sentence, " for ");
     mprof_add_rank_phrase(&draft->sentence, &group->ranks);
 }

@@ -114,7 +114,9 @@ static void follow_polling(struct replay *replay, int64_t until)
         if (!is_polling(call->family) ||
             !mprof_occupies_thread(call->start, call->end, call->between, call->calls))
             continue;
-        if (call->start > polling->end + SAME_WAIT_NS || !polling->end)
+        /* A thread that has spun for long may lose its processor for as long. */
+        if (call->start - polling->end > mprof_later(SAME_WAIT_NS, mprof_period_ns(*polling)) ||
+            !polling->end)
             polling->start = call->start;
         polling->end = mprof_later(polling->end, call->end);
     }
@@ -172,7 +174,7 @@ static void finish_call(struct replay *replay, struct thread *thread)
 
 static void add_need(struct replay *replay, const struct mprof_need *need)
 {
-    follow_polling(replay, need->call_start);
+    follow_polling(replay, need->call_start + 1);
     struct thread *thread = thread_of(replay, need->thread);
 
     if (thread->call_start != need->call_start || thread->call_end != need->call_end) {

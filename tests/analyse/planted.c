@@ -93,8 +93,11 @@ static void non_blocking_straggler(void)
     MPI_Request request;
 
     delay_if(rank == size - 1);
-    note("enter");
+    if (rank == size - 1)
+        note("enter");
     MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD, &request);
+    if (rank < size - 1) /* these wait only from here on */
+        note("enter");
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 

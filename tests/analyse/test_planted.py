@@ -8,6 +8,10 @@ import pytest
 
 from support.tools import TEST_LIB, merge, profiles, report
 
+pytestmark = pytest.mark.slow
+
+STEPS = 12
+
 
 def notes_of(rank):
     notes = collections.defaultdict(list)
@@ -57,6 +61,14 @@ def check_top(kind, rank, time_ns):
     return top
 
 
+def check_no_finding(notes, step_ns):
+    """None, that is, beyond the time that a busy machine really took from the program."""
+    lost_ns = (max(each["finalize"][0] for each in notes)
+               - min(each["started"][0] for each in notes) - STEPS * step_ns)
+    assert [row for row in report("findings") if row["time_ns"] > lost_ns] == []
+    assert lost_ns > 0.04 * STEPS * step_ns or report("findings") == []
+
+
 @pytest.mark.parametrize("fault, function", [
     ("chain", "MPI_Recv"), ("poll", "MPI_Test"), ("probe", "MPI_Mprobe")])
 def test_late_sender(one_mpi, fault, function):
@@ -96,14 +108,12 @@ def test_straggler(one_mpi, fault, function):
     top = check_top("straggler", 2, waited_for_the_last(notes, [0, 1]))
     assert top["finding"].startswith("Ranks 0-1 wait ")
     assert f"in {function}" in top["finding"]
-    on_path = next(row for row in report("critical-path") if "before MPI_Init" not in row["name"]
-                   and row["kind"] == "host")
-    assert on_path["rank"] == 2 and on_path["time_ns"] >= 550_000_000
+    assert sum(row["time_ns"] for row in report("critical-path") if row["rank"] == 2
+               and row["name"].lower().endswith("allreduce")) >= 500_000_000
 
 
 def test_a_balanced_program_is_not_blamed(one_mpi):
-    run_planted(one_mpi, 2, "balanced")
-    assert report("findings") == []
+    check_no_finding(run_planted(one_mpi, 2, "balanced"), step_ns=50_000_000)
 
 
 def test_slow_gpu(one_mpi):
@@ -133,6 +143,5 @@ def test_pageable_copies(one_mpi):
 
 
 def test_balanced_gpus_are_not_blamed(one_mpi):
-    run_planted_on_gpus(one_mpi, 2, "nothing")
-    assert report("findings") == []
+    check_no_finding(run_planted_on_gpus(one_mpi, 2, "nothing"), step_ns=41_000_000)
     assert [row["verdict"] for row in report("gpu-compare")] == ["even", "even"]

@@ -85,6 +85,14 @@ def test_spinning_is_waiting_but_polling_between_work_is_not(polls, expected):
     assert waits_of(job)[1, "late-sender", 0] == expected
 
 
+def test_spinning_goes_on_through_an_interruption():
+    job = Job(2)
+    job.call(1, "MPI_Test", (MS, 7 * MS), calls=100_000, between=MS)
+    job.call(1, "MPI_Test", (10 * MS, 10 * MS + US))
+    job.match(0, (9 * MS, 9 * MS), 1, (10 * MS, 10 * MS + US), recv_post=0)
+    assert waits_of(job) == {(1, "late-sender", 0): 8 * MS}
+
+
 def test_short_waits_are_counted_exactly():
     job = Job(2)
     for at in range(0, 5 * MS, 10 * US):
@@ -109,6 +117,14 @@ def test_a_chain_is_charged_to_its_root_and_to_what_the_middle_adds():
                              (2, "late-sender", 1): 10 * MS}
     assert waits_of(job, "indirect_ns") == {(2, "late-sender", 0): 30 * MS}
     assert causes_of(job, 2) == {("range", "read"): 30 * MS, ("range", "convert"): 10 * MS}
+
+
+def test_a_finding_says_where_most_of_a_chain_waits():
+    job = Job(4)
+    job.message(0, (100 * MS, 100 * MS), 1, (0, 100 * MS))
+    job.allreduce([100 * MS, 100 * MS + US, 0, 0])
+    assert job.report("findings")[0]["finding"].startswith(
+        "Ranks 1-3 wait 100 ms (100% of the run), mostly in collectives, for rank 0")
 
 
 def test_a_delay_is_followed_although_the_root_has_moved_on():
