@@ -13,6 +13,7 @@
 
 /* In place of a hello's protocol. */
 #define TAKE_OVER UINT32_C(0xffffffff)
+#define FULL_PATIENCE_NS INT64_C(2000000000)
 
 enum {
     TAKE_OVER_TIMEOUT_S = 10,
@@ -65,14 +66,32 @@ bool mprof_server_open(struct mprof_server *server, const struct mprof_settings 
     return create_session(server, settings, error);
 }
 
-static bool create_segment(struct mprof_server *server, struct mprof_region *segment,
-                           struct mprof_error *error)
+static bool is_full(const struct mprof_server *server)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    /* The writer has the same limit, and a journal for each file. */
-    if (server->roster->link->segments + server->roster->files.count + SPARE_DESCRIPTORS >=
-        limit.rlim_cur)
+    /* The writer has the same limit, and opens each journal twice. */
+    size_t segments = server->roster->link->segments;
+    return segments > 0 &&
+           segments + 2 * server->roster->files.count + SPARE_DESCRIPTORS >= limit.rlim_cur;
+}
+
+/* Gives the writer time to let go of processes that have ended. */
+static bool keeps_callers_waiting(struct mprof_server *server)
+{
+    int64_t now = mprof_clock_ns(CLOCK_MONOTONIC);
+    if (!is_full(server))
+        server->full_since = 0;
+    else if (!server->full_since)
+        server->full_since = now;
+    server->waiting = server->full_since && now - server->full_since < FULL_PATIENCE_NS;
+    return server->waiting;
+}
+
+static bool create_segment(struct mprof_server *server, struct mprof_region *segment,
+                           struct mprof_error *error)
+{
+    if (is_full(server))
         return MPROF_FAIL(error, "too many at once for the limit on open files (ulimit -n)");
     return mprof_region_create(segment, sizeof(struct mprof_served_segment),
                                server->session.shm >= 0, error);
@@ -135,6 +154,8 @@ static bool serve(struct mprof_server *server, struct mprof_caller *caller)
 size_t mprof_server_interests(const struct mprof_server *server, struct pollfd *interests)
 {
     size_t count = 0;
+    if (server->waiting)
+        return 0;
     for (size_t i = 0; i < server->caller_count; i++)
         if (!server->callers[i].is_inner_mprof)
             interests[count++] = (struct pollfd){.fd = server->callers[i].socket, .events = POLLIN};
@@ -158,12 +179,13 @@ void mprof_server_attend(struct mprof_server *server)
     }
     size_t kept = 0;
     for (size_t i = 0; i < server->caller_count; i++) {
-        if (serve(server, &server->callers[i]))
+        if (!keeps_callers_waiting(server) && serve(server, &server->callers[i]))
             close(server->callers[i].socket);
         else
             server->callers[kept++] = server->callers[i];
     }
     server->caller_count = kept;
+    server->waiting &= kept > 0;
 }
 
 void mprof_server_close(struct mprof_server *server)

@@ -20,6 +20,8 @@ struct mprof_server {
     struct mprof_caller callers[MPROF_SERVER_CALLERS];
     size_t caller_count;
     uint32_t processes;
+    int64_t full_since; /* when descriptors ran short, or 0 */
+    bool waiting;       /* attend soon, even if nothing happens */
 };
 
 /* Creates the socket and the session. */

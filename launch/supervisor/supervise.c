@@ -18,6 +18,7 @@
 
 /* How long the writer is waited for, once someone has asked us to end. */
 #define PATIENCE_NS INT64_C(10000000000)
+#define TICK_MS 100
 
 struct run {
     struct mprof_config *config;
@@ -119,7 +120,7 @@ static void wait_for_profiles(struct run *run)
 {
     mprof_server_close(&run->server);
     mprof_writer_end(&run->link, run->signals.wait_status);
-    for (int64_t asked = 0; !run->link.gone; attend(run, 100)) {
+    for (int64_t asked = 0; !run->link.gone; attend(run, TICK_MS)) {
         int64_t now = mprof_clock_ns(CLOCK_MONOTONIC);
         asked = run->signals.interrupted && !asked ? now : asked;
         if (asked && now - asked > PATIENCE_NS) {
@@ -186,7 +187,7 @@ static int run_application(struct run *run, struct mprof_error *error)
     }
     let_go_of_input_and_output();
     while (!run->signals.ended)
-        attend(run, -1);
+        attend(run, run->server.waiting ? TICK_MS : -1);
     wait_for_profiles(run);
     if (!status)
         report(run);

@@ -15,6 +15,8 @@
 
 enum {
     MOST_NAMES = 100000,
+    STUB_BYTES = 32,
+    STUB_PATIENCE_US = 500 * 1000,
     LARGEST_BLANK_BYTES = 64 << 10,
     UNSEEN_JOURNAL_LIFETIME_S = 30,
 };
@@ -59,11 +61,25 @@ static char *journal_behind(const char *path)
     return journal;
 }
 
+static bool is_stub(const char *journal)
+{
+    struct stat status;
+    return stat(journal, &status) == 0 && status.st_size < STUB_BYTES;
+}
+
+/* A journal gets its first record at once. Without it, it would pass for live by its age. */
+static bool is_live(const char *journal)
+{
+    if (is_stub(journal))
+        usleep(STUB_PATIENCE_US);
+    return !is_stub(journal) && mprof_journal_is_live(journal);
+}
+
 static bool is_running(const char *path, const char *journal)
 {
     struct stat status;
     if (exists(journal))
-        return mprof_journal_is_live(journal);
+        return is_live(journal);
     bool on_scratch = strcmp(basename(journal) + strnlen(basename(journal), strlen(basename(path))),
                              ".journal") != 0;
     return on_scratch && stat(path, &status) == 0 &&
@@ -113,7 +129,7 @@ static bool clear_journal(const char *journal, const char *path, bool overwrite,
 static enum outcome clear_earlier_journals(const struct mprof_claim *claim, bool overwrite,
                                            struct mprof_error *error)
 {
-    if (exists(claim->journal) && mprof_journal_is_live(claim->journal))
+    if (is_live(claim->journal))
         return HELD;
     char *earlier = journal_behind(claim->path);
     enum outcome outcome = TAKEN;
@@ -134,9 +150,7 @@ static enum outcome create_journal(const struct mprof_claim *claim, bool overwri
     *journal = mprof_journal_create(claim->journal, error);
     if (*journal || error->system_error != EEXIST)
         return *journal ? TAKEN : FAILED;
-    /* One that has just been created may not look alive yet. */
-    usleep(50 * 1000);
-    if (mprof_journal_is_live(claim->journal))
+    if (is_live(claim->journal))
         return HELD;
     if (!clear_journal(claim->journal, NULL, overwrite, error))
         return FAILED;

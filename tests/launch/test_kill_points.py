@@ -90,6 +90,9 @@ def check_kill_point(victim, seed):
     moment = run_and_kill(victim, folder, target, random.Random(seed))
     truth = Truth(folder=folder)
     path = folder / "profile.0.h5"
+    if target in ("mprof", "group") and files(folder) == []:
+        assert truth.started == 0
+        return
     rank, tags, total = merge_sends(folder) if target != "all" or path.exists() else (None, [], 0)
 
     assert tags == [i * 7919 % TAGS for i in range(len(tags))]

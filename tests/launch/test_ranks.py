@@ -126,6 +126,11 @@ def test_a_live_runs_file_is_left_alone(options):
     assert [Profile(name).calls() for name in ("profile.0.h5", "profile.0-2.h5")] == [1, 2]
 
 
+def test_an_empty_journal_holds_no_name():
+    pathlib.Path("profile.0.h5.journal").touch()
+    assert run([MPROF, "-q", "true"]).stderr == "" and files() == ["profile.0.h5"]
+
+
 def test_a_run_whose_files_were_deleted_harms_no_other():
     first = start([MPROF, "-q", EMITTER, "calls=1", "await=1"])
     until(pathlib.Path("profile.0.h5").exists)
@@ -221,16 +226,26 @@ def test_application_only():
 
 
 def test_segments_are_released_after_death_and_exec():
-    job = start(["sh", "-c", 'ulimit -n 256; exec "$@"', "-", MPROF, "-q", EMITTER, "calls=1",
-                 "exec", "children=1000", "reach=1", "await=1"])
+    job = start(["sh", "-c", 'ulimit -n 100; exec "$@"', "-", MPROF, "-q", EMITTER, "calls=1",
+                 "exec", "children=300", "reach=1", "await=1"])
     reached(1)
     # The session, and the program's own segment.
     until(lambda: pathlib.Path(f"/proc/{job.pid}/maps").read_text().count("memfd:mprof") == 2)
     go(1)
     assert finish(job).stderr == ""
     profile = Profile("profile.0.h5")
-    assert profile.calls() == len(profile.tags()) == 1001
-    assert len(profile.rows("processes")) == 1002
+    assert profile.calls() == len(profile.tags()) == 301
+    assert len(profile.rows("processes")) == 302
+
+
+def test_more_processes_at_once_than_descriptors():
+    script = f"for i in $(seq 12); do {EMIT} calls=1 await=1 & done; wait"
+    job = start(["prlimit", "--nofile=60", MPROF, "-q", "sh", "-c", script])
+    assert [job.stdout.readline() for _ in range(2)] == ["not recorded\n"] * 2
+    go(1)
+    assert finish(job).stderr.count("ulimit -n") == 1
+    profile = Profile("profile.0.h5")
+    assert profile.calls() == 10 and profile.losses() == {"resources": 2}
 
 
 def test_a_process_that_outlives_the_program():
