@@ -69,7 +69,9 @@ static int find_loaded(struct search *search)
 
 bool mprof_cupti_is_the_only_one(void)
 {
-    return find_loaded(&(struct search){.prefix = "libcupti.so"}) == 1;
+    const char *slash = strrchr(mprof_cupti.path, '/');
+    struct search any = {.prefix = "libcupti.so"}, same = {.prefix = slash ? slash + 1 : "/"};
+    return find_loaded(&any) == find_loaded(&same);
 }
 
 static void *open_in(const char *folder, const char *below, int major)

@@ -76,7 +76,8 @@ struct mprof_symbol {
 /* Goes up to the symbol without a name. Gives the name of one that is missing, or NULL. */
 const char *mprof_symbols_resolve(void *library, const struct mprof_symbol *symbols);
 
-/* False if the application has since loaded a CUPTI of another major version. */
+/* False if the application has since loaded a CUPTI of another major version. A second copy of the
+ * same one, as PyTorch preloads, does not count: libraries are bound to the first. */
 bool mprof_cupti_is_the_only_one(void);
 
 const char *mprof_cupti_result_text(CUptiResult result);

@@ -251,6 +251,18 @@ static void sleep_for(const char *text, long number)
     double_sleep_until(double_now() + number_of(text) * MS);
 }
 
+/* flushes:COUNT */
+static void flushes(const char *text, long number)
+{
+    double_await_flushes(number_of(text));
+}
+
+/* open:LIBRARY */
+static void open_library(const char *text, long number)
+{
+    CHECK(dlopen(text, RTLD_LAZY));
+}
+
 /* await:FILE */
 static void await(const char *text, long number)
 {
@@ -272,36 +284,14 @@ static const struct {
     const char *verb;
     void (*take)(const char *text, long number);
 } steps[] = {
-    {"init", init},
-    {"device", device},
-    {"launch", launch},
-    {"slow", slow},
-    {"shape", shape},
-    {"overlap", overlap},
-    {"graph", graph},
-    {"polls", polls},
-    {"poll", poll_once},
-    {"mixed", mixed},
-    {"replay", replay},
-    {"unknown", unknown},
-    {"drop", drop},
-    {"peer", peer},
-    {"migrate", migrate},
-    {"call", call},
-    {"sync", synchronize},
-    {"profiler", profiler},
-    {"push", push},
-    {"pop", pop},
-    {"start", start},
-    {"end", end},
-    {"stream", stream},
-    {"thread", thread},
-    {"fork", fork_and_wait},
-    {"sleep", sleep_for},
-    {"await", await},
-    {"quit", quit},
-    {"die", die},
-    {"guest", guest},
+    {"init", init},          {"device", device},     {"launch", launch},   {"slow", slow},
+    {"shape", shape},        {"overlap", overlap},   {"graph", graph},     {"polls", polls},
+    {"poll", poll_once},     {"mixed", mixed},       {"replay", replay},   {"unknown", unknown},
+    {"drop", drop},          {"peer", peer},         {"migrate", migrate}, {"call", call},
+    {"sync", synchronize},   {"profiler", profiler}, {"push", push},       {"pop", pop},
+    {"start", start},        {"end", end},           {"stream", stream},   {"thread", thread},
+    {"fork", fork_and_wait}, {"sleep", sleep_for},   {"await", await},     {"flushes", flushes},
+    {"open", open_library},  {"quit", quit},         {"die", die},         {"guest", guest},
     {"nccl", play_nccl},
 };
 

@@ -70,7 +70,7 @@ def test_an_unused_gpu_is_not_touched():
 
 
 def test_cupti_may_number_devices_its_own_way():
-    play("init:4 sleep:300 launch:a sync",
+    play("init:4 flushes:2 launch:a sync",
          env={"CUDA_VISIBLE_DEVICES": "3,0", "DOUBLE_PCI_NUMBERS": 1})
     assert columns(table("gpus"), "uuid") == [uuid(0, 3)]
 

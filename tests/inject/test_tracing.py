@@ -1,15 +1,14 @@
 """The real injection library, driven by the double."""
 
 import itertools
+import shutil
 import signal
-import time
 
 import pytest
 
-from inject.helpers import (PROFILE, built, columns, counts, kernels, lost, play, play_command,
-                            table, warnings)
+from inject.helpers import PROFILE, built, columns, counts, kernels, lost, play, table, warnings
 from support.profiles import C
-from support.tools import BUILD, MPROF, TEST_BIN, TEST_LIB, finish, merge, report, run, start
+from support.tools import BUILD, MPROF, TEST_BIN, TEST_LIB, merge, report, run
 
 
 @pytest.mark.parametrize("clock", ["auto", "monotonic"])
@@ -81,14 +80,7 @@ def test_late_unordered_and_unknown_records_come_once(version):
 
 
 def test_finished_work_survives_a_kill_on_a_gpu_that_never_idles():
-    process = start(play_command("init 20*slow:done:1 slow:endless:600000 await:stop die"))
-    deadline = time.monotonic() + 60
-    while "done" not in merge("--no-output", "--report", "kernels", ".", status=None).stdout:
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    time.sleep(1)
-    open("stop", "w").close()
-    finish(process, -signal.SIGKILL)
+    play("init 20*slow:done:1 slow:endless:600000 sleep:25 flushes:3 die", status=-signal.SIGKILL)
     assert kernels() == ["done"] * 20
 
 
@@ -101,7 +93,7 @@ def test_dropped_and_untimed_records_are_counted():
 
 def test_polling_for_a_long_kernel_uses_up_no_buffers():
     # The threads bring CUPTI to within 40 buffers of holding too many.
-    result = play("init slow:endless:600000 1490*thread:stuck 100000*poll:0 sleep:300")
+    result = play("init slow:endless:600000 1490*thread:stuck 100000*poll:0 flushes:3")
     assert ("cudaEventQuery", 100_000) in columns(report("cuda-calls"), "function", "calls")
     assert warnings(result) == []
 
@@ -115,7 +107,7 @@ def test_polls_do_not_fold_across_other_calls():
 
 def test_when_cupti_holds_most_buffers_recording_goes_on_and_losses_are_counted():
     # Each thread takes one of the 2048 buffers, and its kernel stays queued.
-    result = play("init slow:endless:600000 1700*thread:stuck sleep:1500 1700*thread:stuck")
+    result = play("init slow:endless:600000 1700*thread:stuck flushes:3 1700*thread:stuck")
     assert columns(report("cuda-calls"), "calls") == [3401] and lost() == 3401
     assert "held too many records" in result.stderr
 
@@ -147,7 +139,7 @@ def test_occupancy_and_its_limiter():
 
 
 def test_only_gpus_in_use_are_sampled():
-    play("init:4 device:1 slow:a:1500 sync")
+    play("init:4 device:1 launch:a flushes:7")
     assert set(columns(table("gpu_samples"), "gpu", "sm_mhz", "memory_mhz", "power_mw",
                        "temperature_c", "throttle_reasons")) == {(1, 1200, 3201, 350000, 55, 0x20)}
 
@@ -181,8 +173,10 @@ def test_cuda_can_be_left_out():
     assert (kernels(), len(table("ranges"))) == ([], 1)
 
 
-@pytest.mark.parametrize("opening", ["guest:load init", "init guest:load sleep:1500"])
+@pytest.mark.parametrize("opening", [
+    "guest:load init", "init open:./libcupti.so.13 guest:load flushes:2"])
 def test_another_profiler_in_the_program_keeps_its_records(opening):
+    shutil.copy(built(TEST_LIB / "double" / "libcupti.so.13"), ".")  # PyTorch preloads its own
     result = play(f"{opening} launch:before sync guest:start 2*launch:unseen sync guest:stop "
                   "launch:between poll:0 sync guest:start launch:unseen sync guest:stop "
                   "launch:after sync", "--clock", "monotonic")

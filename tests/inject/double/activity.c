@@ -42,6 +42,7 @@ static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc return_buffer;
 static bool enabled[KIND_LIMIT], comes_zeroed, omits_failed_polls;
 static _Atomic size_t dropped;
+static _Atomic uint64_t flushes;
 
 static CUpti_TimestampCallbackFunc tool_clock;
 static int64_t origin_ns;
@@ -200,7 +201,6 @@ static void complete_records(struct buffer *buffer, int64_t now, bool forced)
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
 {
-    static uint64_t flushes;
     pthread_mutex_lock(&lock);
     flushes++;
     for (struct buffer *buffer = TAILQ_FIRST(&buffers), *next; buffer; buffer = next) {
@@ -217,6 +217,12 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags)
     }
     pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
+}
+
+void double_await_flushes(unsigned count)
+{
+    for (uint64_t goal = flushes + count; flushes < goal;)
+        double_sleep_until(double_now() + 5000000);
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t bytes, CUpti_Activity **record)

@@ -94,6 +94,9 @@ void double_profiler(int started);
 /* A runtime call that does nothing else: the name must be one that calls.c lists. */
 void double_call(const char *name);
 
+/* Waits until the tool has asked for this many more flushes. */
+void double_await_flushes(unsigned count);
+
 /* A record as it is, of any kind; and records that CUPTI had to drop. */
 void double_write_record(const void *record, size_t bytes);
 void double_drop_records(size_t count);
