@@ -228,6 +228,7 @@ static const struct {
 static void prepare(void)
 {
     mprof_ranges_prepare();
+    mprof_nccl_prepare();
     nccl_domain = mprof_nvtx_intern(MPROF_NCCL_DOMAIN);
 }
 

@@ -59,6 +59,21 @@ static _Thread_local struct {
     unsigned open_calls, open_groups;
 } held;
 
+static void before_fork(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void after_fork(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+void mprof_nccl_prepare(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork);
+}
+
 void mprof_nccl_learn_schema(const struct nvtx_schema *schema)
 {
     const uint64_t needed = NVTX_SCHEMA_HAS_FIELDS | NVTX_SCHEMA_HAS_COUNT | NVTX_SCHEMA_HAS_ID;

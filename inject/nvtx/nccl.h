@@ -6,6 +6,9 @@
 
 #define MPROF_NCCL_DOMAIN "NCCL"
 
+/* Call once, before the rest. */
+void mprof_nccl_prepare(void);
+
 void mprof_nccl_learn_schema(const struct nvtx_schema *schema);
 
 /* `payload` may be NULL. */

@@ -268,6 +268,8 @@ static void in_child(void)
 
 void mprof_ranges_prepare(void)
 {
+    /* The runtime must register its handlers first, so that a fork takes our lock before its. */
+    mprof_attach_process();
     pthread_atfork(before_fork, in_parent, in_child);
     atexit(close_all);
 }
