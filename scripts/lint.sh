@@ -23,6 +23,10 @@ tidy=(clang-tidy -p "$build_dir" --quiet)
 for folder in $(mpicc.openmpi --showme:incdirs); do
     tidy+=("--extra-arg=-idirafter$folder")
 done
+# With its default of 225,000 states a function, the analyser alone would take a third of CI's time.
+for word in -analyzer-config "max-nodes=${ANALYZER_STATES:-30000}"; do
+    tidy+=(--extra-arg=-Xclang "--extra-arg=$word")
+done
 
 # Debian's ESLint is too old for the viewer's JavaScript.
 eslint=$root/build-tools/eslint/node_modules/.bin/eslint
