@@ -86,23 +86,30 @@ static uint32_t site_at(struct mprof_call *call, enum mprof_function function, u
 /* The wrapper's caller, and its callers up to the first that is outside MPI. */
 struct chain {
     uintptr_t addresses[MOST_FRAMES];
-    const uintptr_t *stack_pointers[MOST_FRAMES];
+    const uintptr_t *places[MOST_FRAMES + 1]; /* where each address should lie on the stack */
     size_t count;
-    bool reached;
 };
+
+static void note_place(struct chain *chain, struct _Unwind_Context *context)
+{
+#if defined(__aarch64__)
+    /* The frame pointer leads to this frame's record, which holds the next address. */
+    chain->places[chain->count + 1] = (const uintptr_t *)_Unwind_GetGR(context, 29) + 1;
+#else
+    chain->places[chain->count] = (const uintptr_t *)_Unwind_GetCFA(context) - 1;
+#endif
+}
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data)
 {
     struct chain *chain = data;
     uintptr_t address = _Unwind_GetIP(context);
-    if (!chain->reached) {
-        chain->reached = address == chain->addresses[0];
-        return _URC_NO_REASON;
-    }
     if (!address)
         return _URC_END_OF_STACK;
-    chain->addresses[chain->count] = address;
-    chain->stack_pointers[chain->count++] = (const uintptr_t *)_Unwind_GetCFA(context);
+    if (chain->count == 0 && address != chain->addresses[0])
+        return _URC_NO_REASON;
+    note_place(chain, context);
+    chain->addresses[chain->count++] = address;
     return chain->count < MOST_FRAMES && mprof_module_is_mpi(address) ? _URC_NO_REASON
                                                                       : _URC_END_OF_STACK;
 }
@@ -111,16 +118,12 @@ static void remember_hops(struct mprof_call *call, enum mprof_function function,
                           const struct chain *chain, const uintptr_t *place)
 {
     for (size_t i = 1; i < chain->count; i++) {
-        const uintptr_t *next = chain->stack_pointers[i] - 1;
-        if (next - place > LONGEST_HOP_WORDS)
+        uintptr_t words = ((uintptr_t)chain->places[i] - (uintptr_t)place) / sizeof *place;
+        if (words == 0 || words > LONGEST_HOP_WORDS ||
+            mprof_return_address_at(place + words) != chain->addresses[i])
             return;
-        while (next > place && mprof_return_address_at(next) != chain->addresses[i])
-            next--;
-        if (next <= place)
-            return;
-        remember(call, mprof_site_key(function, chain->addresses[i - 1]),
-                 HOP + (uint64_t)(next - place));
-        place = next;
+        remember(call, mprof_site_key(function, chain->addresses[i - 1]), HOP + words);
+        place += words;
     }
 }
 
@@ -129,12 +132,12 @@ static MPROF_COLD uint32_t learn(struct mprof_call *call, enum mprof_function fu
 {
     if (!define_function(function))
         return 0;
-    struct chain chain = {.addresses = {mprof_return_address_at(place)}, .count = 1};
+    struct chain chain = {.addresses = {mprof_return_address_at(place)}};
     if (mprof_module_is_mpi(chain.addresses[0])) {
         _Unwind_Backtrace(add_frame, &chain);
         remember_hops(call, function, &chain, place);
     }
-    return site_at(call, function, chain.addresses[chain.count - 1]);
+    return site_at(call, function, chain.addresses[chain.count ? chain.count - 1 : 0]);
 }
 
 uint32_t mprof_site_find(struct mprof_call *call, enum mprof_function function,
