@@ -41,6 +41,10 @@ foreach(abi openmpi mpich standard)
     mprof_mpi_record mprof_mpi mprof_common ${CMAKE_DL_LIBS})
   target_link_options(mprof_mpi_${abi} PRIVATE -static-libgcc)
   mprof_private_part(mprof_mpi_${abi})
+  if(abi STREQUAL standard)
+    # Linters check a file once per compile command, and this one has the same types as Open MPI's.
+    set_target_properties(mprof_mpi_${abi} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
   add_dependencies(mprof_mpi_all mprof_mpi_${abi})
 endforeach()
 

@@ -7,7 +7,7 @@ import pytest
 
 from pmpi.tracing import (PROGRAMS, assert_all_matched, build, build_without_mpi, messages, rows,
                           table, totals, trace, warnings)
-from support.tools import run
+from support.tools import MPROF, report, run
 
 EXPECTED = {
     "MPI_Init": (1, 0, 0), "MPI_Comm_split": (1, 0, 0), "MPI_Irecv": (3, 0, 0),
@@ -111,7 +111,16 @@ def test_another_pmpi_tool_sees_its_calls(mpi, place):
     tool = build(mpi, "other_tool.c", "-shared", "-fPIC")
     flags = {"preloaded": [], "library": [tool],
              "program": [PROGRAMS / "other_tool.c"]}[place]
-    prefix = ["env", f"LD_PRELOAD={tool}"] if place == "preloaded" else []
+    # A sanitized mprof would otherwise refuse to start behind another library.
+    preload = ["env", f"LD_PRELOAD={tool}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    prefix = preload if place == "preloaded" else []
     done = trace(mpi, 2, build(mpi, "twin.c", *flags), prefix=prefix)
     assert done.stdout == "tool saw 3 sends\n" * 2
     check_twin()
+
+
+def test_only_one_rank_is_wrapped(mpi):
+    program = build(mpi, "twin.c")
+    run(mpi.command(1, program, ":", "-n", 1, MPROF, program))
+    assert {row["function"]: (row["calls"], row["bytes_sent"], row["bytes_received"])
+            for row in report("mpi") if row["rank"] == 1} == EXPECTED
