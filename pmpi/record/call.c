@@ -168,6 +168,17 @@ void mprof_call_lose(void)
         mprof_count_loss(MPROF_LOSS_RESOURCES, 1);
 }
 
+void mprof_call_hide_message(struct mprof_call *call)
+{
+    struct mprof_mpi_event_row *row = mprof_call_row(call);
+    call->hidden_op = row->op;
+    if (row->op == MPROF_OP_SEND || row->op == MPROF_OP_RECEIVE) {
+        row->op = MPROF_OP_NONE;
+        call->open_rows = 1;
+    }
+    mprof_pause_keep_current(row->start);
+}
+
 void mprof_call_always_record(struct mprof_call *call)
 {
     call->recorded = !has_own_slot(call);

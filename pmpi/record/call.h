@@ -48,6 +48,7 @@ struct mprof_call {
     /* Of the present call. */
     uint8_t outcome;            /* enum mprof_outcome */
     uint8_t row_state;          /* enum mprof_row_state */
+    uint8_t hidden_op;          /* see mprof_call_hide_message */
     uint32_t open_rows;         /* how many of the slot's rows describe it */
     struct mprof_comm *comm;    /* NULL if it has none, or an invalid one */
     struct mprof_peers sources; /* kept for MPI_ANY_SOURCE, as the comm may be freed meanwhile */
@@ -111,6 +112,10 @@ void mprof_call_store_ending(struct mprof_call *call, struct mprof_mpi_event_row
 
 /* Adds bytes that no row will hold to the call's totals. */
 void mprof_call_count_received(struct mprof_call *call, uint64_t bytes);
+
+/* A paused call is shown as open, but its message must not be matched: those before it may not
+ * have been counted yet. Stopping the clock undoes this. */
+void mprof_call_hide_message(struct mprof_call *call);
 
 /* Records this call, even while paused. */
 void mprof_call_always_record(struct mprof_call *call);
@@ -198,8 +203,9 @@ MPROF_INLINE void mprof_call_start(struct mprof_call *call)
 {
     struct mprof_mpi_event_row *row = mprof_call_row(call);
     row->start = row->end = mprof_clock_read(call->clock);
-    atomic_store_explicit(&call->slot->open_rows, call->recorded ? call->open_rows : 0,
-                          memory_order_release);
+    if (MPROF_UNLIKELY(!call->recorded))
+        mprof_call_hide_message(call);
+    atomic_store_explicit(&call->slot->open_rows, call->open_rows, memory_order_release);
 }
 
 MPROF_INLINE void mprof_call_stop_clock(struct mprof_call *call)
@@ -207,6 +213,8 @@ MPROF_INLINE void mprof_call_stop_clock(struct mprof_call *call)
     atomic_store_explicit(&call->slot->open_rows, 0, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
     mprof_call_row(call)->end = mprof_clock_read(call->clock);
+    if (MPROF_UNLIKELY(!call->recorded))
+        mprof_call_row(call)->op = call->hidden_op;
 }
 
 void mprof_call_leave(struct mprof_call *call) __attribute__((visibility("hidden")));

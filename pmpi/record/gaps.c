@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 enum {
+    CHECKPOINT_TICKS = 1000000000, /* at most a second, on either clock */
     COUNTS_TO_FLUSH = 4096,
     MOST_COUNTS = 16 * COUNTS_TO_FLUSH, /* reached only while no writer takes them */
 };
@@ -26,7 +27,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mprof_map skipped = MPROF_MAP(struct skipped_key, uint64_t);
 static _Atomic unsigned pause_reasons;
 static _Atomic int64_t paused_since;
-static int64_t pause_stored_until;
+static _Atomic int64_t pause_stored_until;
 
 static void flush_locked(void)
 {
@@ -92,6 +93,7 @@ static void set_reason(enum pause_reason reason, bool holds)
     pause_reasons = holds ? pause_reasons | reason : pause_reasons & ~reason;
     if (pause_reasons && !paused_since) {
         paused_since = pause_stored_until = mprof_process_now();
+        store_pause_locked();
     } else if (!pause_reasons) {
         store_pause_locked();
         paused_since = 0;
@@ -127,6 +129,12 @@ void mprof_pause_checkpoint(void)
     pthread_mutex_lock(&lock);
     store_pause_locked();
     pthread_mutex_unlock(&lock);
+}
+
+void mprof_pause_keep_current(int64_t now)
+{
+    if (paused_since && now - pause_stored_until > CHECKPOINT_TICKS)
+        mprof_pause_checkpoint();
 }
 
 /* Only improves on a program that ends while paused and without MPI_Finalize. */

@@ -24,4 +24,7 @@ int64_t mprof_pause_start(void);
 /* Stores the counts and the present pause, up to now, because the process may be about to end. */
 void mprof_pause_checkpoint(void);
 
+/* The same, if the last time was long enough ago: the process may be killed at any moment. */
+void mprof_pause_keep_current(int64_t now);
+
 #endif

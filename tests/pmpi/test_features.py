@@ -89,12 +89,12 @@ def test_sizes_beyond_32_bits_survive_an_abort(mpi):
     assert rows("ranks")[0]["state"] == "aborted"
 
 
-def test_a_deadlock_names_its_calls(mpi):
+def stop_deadlock(mpi, name):
     def both_wait():
         live = len(profiles()) == 2 and merge("--no-output", *profiles(), status=None).stdout
         return live and "MPI_Recv(" in live and "MPI_Waitall" in live
 
-    job = start(mpi.command(2, MPROF, build(mpi, "features.c"), "deadlock"))
+    job = start(mpi.command(2, MPROF, build(mpi, "features.c"), name))
     try:
         wait_until(both_wait)
     finally:
@@ -103,7 +103,15 @@ def test_a_deadlock_names_its_calls(mpi):
     first, second = (row["open_call"] for row in report("ranks"))
     assert "MPI_Recv(peer 1, tag 7" in first
     assert all(part in second for part in ["MPI_Waitall", "peer 0, tag 8", "peer 0, tag 9"])
-    assert "wait-for cycle" in merge("--no-output", *profiles()).stdout
+    return merge("--no-output", *profiles()).stdout
+
+
+def test_a_deadlock_names_its_calls(mpi):
+    assert "wait-for cycle" in stop_deadlock(mpi, "deadlock")
+
+
+def test_a_hang_while_paused_shows_its_calls_and_the_pause(one_mpi):
+    assert "recording was paused" in stop_deadlock(one_mpi, "paused-deadlock")
 
 
 @pytest.mark.slow

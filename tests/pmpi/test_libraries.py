@@ -18,7 +18,7 @@ SYSTEM_LIBRARY = r"lib(c|dl|pthread|[a-z]*san)\.so\.\d+|ld-linux.*"
 def exports(library):
     return {line.split()[-1].split("@")[0]
             for line in run(["nm", "-D", "--defined-only", library]).stdout.splitlines()
-            if "san" not in line.split()[-1].split("_")[2:4]}
+            if "__odr_asan" not in line}
 
 
 def needs(library):

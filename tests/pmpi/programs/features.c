@@ -158,6 +158,12 @@ static void deadlock(void)
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
+static void paused_deadlock(void)
+{
+    MPI_Pcontrol(0);
+    deadlock();
+}
+
 static void poll_in_vain(int times, int also_elsewhere)
 {
     MPI_Request request;
@@ -235,6 +241,7 @@ int main(int argc, char **argv)
         {"nonblocking-exchange", nonblocking_exchange},
 #endif
         {"deadlock", deadlock},
+        {"paused-deadlock", paused_deadlock},
         {"ten-million-polls", ten_million_polls},
         {"interleaved-polls", interleaved_polls},
         {"in-steps", in_steps},
