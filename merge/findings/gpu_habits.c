@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#define GROSS_SHARE 0.5
+
 enum {
     LEAST_TIME_NS = 1000000
 };
@@ -81,22 +83,29 @@ static void describe_launches(const struct mprof_gpu *gpu, struct mprof_draft *d
                    "slows launches too, so the loss is smaller without mprof.");
 }
 
-/* One long gap is more likely the application's set-up than a habit. */
-static struct mprof_lost_time without_longest(struct mprof_lost_time lost)
+static bool is_mostly_one_gap(const struct mprof_lost_time *lost)
 {
-    return mprof_period_ns(lost.longest) > lost.time_ns / 2 ? (struct mprof_lost_time){0} : lost;
+    return mprof_period_ns(lost->longest) > lost->time_ns / 2;
+}
+
+/* One long gap is more likely the application's set-up than a habit, so it must be gross. */
+static struct mprof_lost_time unless_set_up(const struct mprof_inquiry *inquiry,
+                                            struct mprof_lost_time lost)
+{
+    return is_mostly_one_gap(&lost) && mprof_share_of_active(inquiry, lost.time_ns) < GROSS_SHARE
+               ? (struct mprof_lost_time){0}
+               : lost;
 }
 
 static struct mprof_lost_time host_time(const struct mprof_inquiry *inquiry,
                                         const struct mprof_gpu *gpu)
 {
-    (void)inquiry;
-    return without_longest(gpu->idle[MPROF_IDLE_HOST]);
+    return unless_set_up(inquiry, gpu->idle[MPROF_IDLE_HOST]);
 }
 
 static void add_busy_share(const struct mprof_gpu *gpu, struct mprof_draft *draft)
 {
-    mprof_text_printf(&draft->evidence, "It runs compute kernels for %.0f%% of the run.",
+    mprof_text_printf(&draft->evidence, "It runs compute kernels for %.1f%% of the run.",
                       mprof_percent(gpu->compute_ns, mprof_period_ns(gpu->period)));
 }
 
@@ -105,6 +114,9 @@ static void describe_host(const struct mprof_gpu *gpu, struct mprof_draft *draft
     draft->kind = "host-bound";
     mprof_text_add(&draft->sentence, " idle while the host runs its own code");
     add_busy_share(gpu, draft);
+    if (is_mostly_one_gap(&gpu->idle[MPROF_IDLE_HOST]))
+        mprof_text_printf(&draft->evidence, " One gap, perhaps set-up, lasts %s.",
+                          mprof_show_duration(mprof_period_ns(draft->period)).text);
     mprof_text_add(&draft->advice, "See --report critical-path for that code. Run it while the GPU "
                                    "works, or move it to the GPU.");
 }
@@ -118,7 +130,7 @@ static struct mprof_lost_time mpi_time(const struct mprof_inquiry *inquiry,
     MPROF_EACH (rank, &gpu->ranks)
         if (mprof_rank_is_recorded(inquiry->job, *rank))
             lost.time_ns -= inquiry->waits->ranks[*rank].stalled_ns;
-    return without_longest(lost);
+    return unless_set_up(inquiry, lost);
 }
 
 static void describe_mpi(const struct mprof_gpu *gpu, struct mprof_draft *draft)

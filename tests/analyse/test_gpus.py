@@ -202,6 +202,14 @@ def test_habits_that_leave_the_gpu_idle(make, kind, gap_ns):
         (kind, 399 * gap_ns)]
 
 
+@pytest.mark.parametrize("gap_ms, kinds", [(40, []), (400, ["host-bound"])])
+def test_one_gap_counts_only_if_it_is_gross(gap_ms, kinds):
+    job = one_gpu()
+    job.kernel(0, "clear", (0, MS))
+    job.kernel(0, "solve", (gap_ms * MS, (gap_ms + 60) * MS))
+    assert [row["kind"] for row in job.report("findings")] == kinds
+
+
 def test_filtered_kernels_are_not_called_idle_time():
     job = launching(MS, MS, lambda job, start, end: job.kernel(0, "other", (end, end + MS)))
     assert job.report("findings") == []
