@@ -174,9 +174,9 @@ static void split_time(struct mprof_summary *summary, struct population all)
 {
     struct mprof_job *job = summary->job;
     struct mprof_spread spreads[ACTIVITIES] = {
-        [HOST] = {"host code"},    [CUDA] = {"CUDA calls"},
-        [MPI] = {"MPI calls"},     [MPI_START_AND_END] = {"MPI start and end"},
-        [OVERHEAD] = {"overhead"},
+        [HOST] = {.name = "host code"},    [CUDA] = {.name = "CUDA calls"},
+        [MPI] = {.name = "MPI calls"},     [MPI_START_AND_END] = {.name = "MPI start and end"},
+        [OVERHEAD] = {.name = "overhead"},
     };
     struct mprof_totals by_rank = {0};
     struct mprof_scan cuda = mprof_scan_fields(job, MPROF_TABLE_CUDA_CALLS, "start end between");
