@@ -57,6 +57,16 @@ static bool sizes_differ(const struct mprof_post *send, const struct mprof_post 
     return receive->bytes && receive->bytes != send->bytes && !(receive->flags & MPROF_POST_FAILED);
 }
 
+/* On one clock, this means that earlier sends were not seen. Repairing such pairs would squeeze
+ * the whole run into an instant. Reads of the counter can overtake a little. */
+static bool runs_backwards(const struct mprof_source *from, const struct mprof_post *send,
+                           const struct mprof_source *to, const struct mprof_post *receive)
+{
+    const uint64_t overtaking_ticks = 1000;
+    return mprof_same_ticks(from, to) && send->start > receive->done &&
+           (uint64_t)send->start - (uint64_t)receive->done > overtaking_ticks;
+}
+
 static void add_orderings(struct mprof_pairs *pairs, const struct mprof_source *from,
                           const struct mprof_post *send, const struct mprof_source *to,
                           const struct mprof_post *receive)
@@ -80,6 +90,7 @@ void mprof_pairs_add(struct mprof_pairs *pairs, const struct mprof_post *send,
         count_half_seen(pairs, sender, send, receive);
         return;
     }
+    bool is_doubtful = sizes_differ(send, receive) || runs_backwards(from, send, to, receive);
     struct mprof_message_row message = {
         .recv = receive->done,
         .recv_wait = receive->wait,
@@ -95,8 +106,8 @@ void mprof_pairs_add(struct mprof_pairs *pairs, const struct mprof_post *send,
         .send_thread = send->thread,
         .send_wait_thread = send->wait_thread,
         .recv_thread = receive->wait_thread,
-        .flags = (uint8_t)(send->flags | receive->flags |
-                           (sizes_differ(send, receive) ? MPROF_MESSAGE_AMBIGUOUS : 0)),
+        .flags =
+            (uint8_t)(send->flags | receive->flags | (is_doubtful ? MPROF_MESSAGE_AMBIGUOUS : 0)),
     };
     if (message.flags & MPROF_MESSAGE_AMBIGUOUS)
         mprof_count(&merge->unmatched[pairs->receiver].ambiguous, 1);

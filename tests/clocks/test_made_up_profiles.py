@@ -2,6 +2,7 @@
 
 import h5py
 
+from combine.rank_files import columns, job, merge_ranks, unmatched
 from support.profiles import write_rank
 from support.tools import merge, profiles, report
 
@@ -52,3 +53,25 @@ def test_samples_of_a_missing_peer_are_ignored():
     write(1, [dict(start=ticks(1, SECOND), end=ticks(1, SECOND + 1000), peer=5)])
     row = report("clocks")[1]
     assert (row["method"], row["offset_ns"], row["error_ns"]) == ("wall-clock", AHEAD, "")
+
+
+def test_sends_that_were_never_seen_move_no_time():
+    """They pair each receive with a later send, which one clock proves wrong."""
+    a, b = ranks = job(2)
+    for start in range(10_000, 1_000_000, 100_000):
+        if start > 200_000:
+            a.send(start, 1)
+        b.recv(start + 1000, 0)
+    recorded = [call["start"] for rank in ranks for call in rank.tables["mpi_events"]]
+    merge_ranks(ranks)
+    assert columns("mpi_calls", "start") == recorded
+    assert unmatched() == {1: dict(ambiguous=8, receives=2)}
+
+
+def test_a_counter_read_a_little_early_is_repaired():
+    a, b = ranks = job(2)
+    a.send(1050, 1)
+    b.recv(1000, 0)
+    merge_ranks(ranks)
+    assert columns("messages", "send recv flags") == [(1050, 1050, 0)]
+    assert [row["repairs"] for row in report("clocks", "merged.h5")] == [0, 1]
