@@ -40,7 +40,8 @@ static void add_messages(struct mprof_sorter *links, struct mprof_job *job)
         send.peer = receive.rank = row->dst;
         send.bytes_sent = receive.bytes_received = row->bytes;
         send.is_blocking = row->send_wait == row->send;
-        receive.is_blocking = row->recv_wait == row->recv_post;
+        /* If a time filter has dropped the posting, there is no request to complete. */
+        receive.is_blocking = row->recv_wait == row->recv_post || row->recv_post < job->start_ns;
 
         add(links, send, MPROF_LINK_SEND, row->send_thread, row->send);
         if (!send.is_blocking)

@@ -111,7 +111,9 @@ static void advance(struct mprof_slice_stream *slices, enum mprof_slice_kind kin
         head->kind = kind;
         if (head->end_ns < head->start_ns)
             head->end_ns = head->start_ns;
-        if (kind >= MPROF_SLICE_KERNEL && head->launch_ns != MPROF_NO_TIME)
+        /* A time filter has dropped any launch before the job's start. */
+        if (kind >= MPROF_SLICE_KERNEL && head->launch_ns != MPROF_NO_TIME &&
+            head->launch_ns >= scan->job->start_ns)
             head->launch_id = mprof_link_id(scan->table, slices->taken[kind]);
         slices->taken[kind]++;
     }

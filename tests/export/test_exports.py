@@ -188,6 +188,16 @@ def test_filters_apply_and_leave_no_loose_arrow(job, options, names):
     assert {row[2] for row in slices} == names and faults == []
 
 
+def test_a_window_drops_what_leads_in_from_before_it(job):
+    """Kernels were launched before 9.6 us, and the receive was posted before 0.7 us."""
+    merge("--export", "out.json", "--delay", "9600ns", job)
+    events = json.loads(pathlib.Path("out.json").read_text())["traceEvents"]
+    assert "a" in {event["name"] for event in events}
+    assert [event for event in events if event["ph"] in "sf"] == []
+    assert [kind for kind, *_ in export_otf2(job, "--delay", "700ns") if "RECV" in kind] == [
+        "MPI_RECV"]
+
+
 def test_bad_names_are_refused(job):
     assert "does not end in" in merge("--export", "out.txt", job, status=2).stderr
     assert "No such file" in merge("--export", "no/out.json", job, status=1).stderr

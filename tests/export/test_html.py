@@ -162,6 +162,23 @@ def test_search_and_keyboard(page):
     assert page.window() == (5 * MS, 36 * MS)
 
 
+def test_the_window_command_keeps_to_the_pages_ranks(page):
+    page.open("--ranks", "1", late_sender())
+    assert "--ranks 1 " in page.find("#window-command").text
+
+
+def test_a_timeline_narrower_than_its_labels_draws_no_axis(page):
+    """As in a frame that is still hidden. A short job, lest a tick per nanosecond hang the test."""
+    page.open(write_merged("job.h5", {"ranks": [dict(size=1, state="RANK_COMPLETE", end=5000)]}))
+    page.browser.execute_script("""
+        window.labels = new Set();
+        CanvasRenderingContext2D.prototype.fillText = (text) => labels.add(text);
+        document.getElementById("lanes").style.width = "100px";""")
+    page.press_button("Whole run")
+    labels = page.browser.execute_script("return [...labels]")
+    assert "Rank 0" in labels and len(labels) < 10
+
+
 def test_a_finding_leads_to_its_place(page):
     page.open(late_sender())
     assert page.texts("#finding-list .sentence") == [

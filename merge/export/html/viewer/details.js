@@ -67,12 +67,22 @@ export function describeLevel({ items, slices, blockNs, lacksArrows, lacksDetail
   return sentences.filter(Boolean).join(" ");
 }
 
+// As in 0-3,8. The source may hold ranks that the page does not, so all are named.
+function rankList(ranks) {
+  const runs = [];
+  for (const { rank } of ranks) {
+    if (runs.at(-1)?.last === rank - 1) runs.at(-1).last = rank;
+    else runs.push({ first: rank, last: rank });
+  }
+  return runs.map(({ first, last }) => (first === last ? first : `${first}-${last}`)).join();
+}
+
 export function windowCommand(view) {
   const ranks = view.visibleRanks();
   const start = Math.floor(view.start);
   return [
     "mprof-merge --export window.pftrace",
-    ranks.length && ranks.length < view.ranks.length ? `--ranks ${ranks[0].rank}-${ranks.at(-1).rank}` : "",
+    ranks.length ? `--ranks ${rankList(ranks)}` : "",
     `--delay ${start}ns --duration ${Math.ceil(view.end) - start}ns`,
     shellWord(view.job.source),
   ].filter(Boolean).join(" ");

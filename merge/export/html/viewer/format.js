@@ -24,7 +24,7 @@ export const counted = (count, one, many = `${one}s`) =>
 
 // Round instants for an axis: their distance, and the instants themselves.
 export function timeTicks(start, end, wanted) {
-  const rough = Math.max(1, (end - start) / wanted);
+  const rough = Math.max(1, (end - start) / Math.max(1, wanted));
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   const instants = [];
