@@ -2,7 +2,9 @@
  *
  * Nothing happens until a thread calls mprof_attach. Every function is thread-safe, keeps errno,
  * and never ends the process. A forked child starts unattached and attaches as a new process, so
- * callers that cache ids must forget them in the child (pthread_atfork). */
+ * callers that cache ids must forget them in the child (pthread_atfork). A caller whose fork
+ * handler takes a lock that it holds around calls here must attach before registering that handler,
+ * so that fork takes the two locks in the same order. */
 #ifndef MPROF_RUNTIME_RUNTIME_H
 #define MPROF_RUNTIME_RUNTIME_H
 
