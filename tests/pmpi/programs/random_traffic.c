@@ -291,7 +291,7 @@ static int complete_some(int *indices)
 static void complete_all(void)
 {
     for (int oldest = 0; oldest < operation_count;) {
-        int indices[COUNT(requests)];
+        int indices[COUNT(requests)] = {0};
         maybe_switch_pause();
         for (int i = 0, done = complete_some(indices); i < done; i++)
             ended(&operations[indices[i]]);
