@@ -181,11 +181,12 @@ def test_a_timeline_narrower_than_its_labels_draws_no_axis(page):
 
 def test_a_finding_leads_to_its_place(page):
     page.open(late_sender())
-    assert page.texts("#finding-list .sentence") == [
-        row["finding"] for row in report("findings", "job.h5")] != []
+    findings = report("findings", "job.h5")
+    assert page.texts("#finding-list .sentence") == [row["finding"] for row in findings] != []
     page.press_button("Show on timeline")
-    start, length = page.window()
-    assert 0 < start <= 10 * MS and 60 * MS <= start + length < 100 * MS
+    start, length = findings[0]["start_ns"], findings[0]["end_ns"] - findings[0]["start_ns"]
+    assert 10 * MS <= start < start + length == 60 * MS
+    assert page.window() == (start - length // 10, length + length // 5)
 
 
 def test_names_stay_text_and_both_themes_draw(page):
