@@ -89,6 +89,7 @@ while (($#)); do
 done
 (($#)) || fail "no program to run; see wrap_prof.sh --help"
 
+[[ -n $prefix && $prefix != */ ]] || prefix+=profile
 detect_rank
 case ${tool##*/} in
 mprof) options=(-o "${prefix%.h5}.%r.h5") ;;

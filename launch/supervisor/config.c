@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define FIELD(name) offsetof(struct mprof_config, name)
@@ -166,6 +167,28 @@ bool mprof_config_parse(int argc, char **argv, struct mprof_config *config,
                           "--launch-skip, -c and --metrics apply while recording, not to -i");
     return config->import || config->command[0] ||
            MPROF_FAIL(error, "no program to run; see mprof --help");
+}
+
+static bool is_same_file(const struct stat *file, const char *path)
+{
+    struct stat other;
+    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
+           other.st_ino == file->st_ino;
+}
+
+bool mprof_config_spares_inputs(const struct mprof_config *config, const char *path,
+                                struct mprof_error *error)
+{
+    struct stat file;
+    if (stat(path, &file) != 0)
+        return true;
+    bool is_input = is_same_file(&file, config->program) || is_same_file(&file, config->import);
+    for (char **word = config->command; *word && !is_input; word++)
+        is_input = is_same_file(&file, *word);
+    return !is_input || MPROF_FAIL(error,
+                                   "the output would replace '%s', which the command line "
+                                   "needs; choose another name",
+                                   path);
 }
 
 static void describe_text(FILE *stream, const char *option, const char *lines)

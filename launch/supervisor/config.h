@@ -31,8 +31,13 @@ struct mprof_config {
     bool print[MPROF_PRINTOUTS], csv, quiet;
     bool check, help, version;
     bool ignored;
-    char **command; /* the program, its arguments and NULL; may be empty */
+    char **command;      /* the program, its arguments and NULL; may be empty */
+    const char *program; /* its path, once it has been found */
 };
+
+/* Fails if writing `path` would displace the program, one of its arguments or the file of -i. */
+bool mprof_config_spares_inputs(const struct mprof_config *config, const char *path,
+                                struct mprof_error *error);
 
 bool mprof_config_parse(int argc, char **argv, struct mprof_config *config,
                         struct mprof_error *error);

@@ -61,6 +61,9 @@ void mprof_injection_remove(void)
 /* LD_PRELOAD cannot hold a path with a blank, but the search path can. */
 static void preload(char *path)
 {
+    /* A program built with AddressSanitizer refuses to start behind any preload. Ours replaces
+     * none of the functions that the sanitizer does. */
+    prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
     if (strpbrk(path, ":;")) {
         mprof_say("MPI is not recorded: the loader cannot preload '%s', because of the ':' or ';'",
                   path);

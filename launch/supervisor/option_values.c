@@ -25,6 +25,10 @@ static int choice(const char *text, const char *const *names, size_t count)
 bool mprof_parse_file_pattern(const char *text, void *field, struct mprof_error *error)
 {
     char prepared[PATH_MAX];
+    const char *name = basename(text);
+    if (*text && (!*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0))
+        return MPROF_FAIL(error, "'%s' names a folder; give a file, as in '%s%sprofile.%%r.h5'",
+                          text, text, *name ? "/" : "");
     return mprof_name_prepare(text, &(struct mprof_name_values){.host = ""}, prepared, error) &&
            mprof_parse_text(text, field, error);
 }

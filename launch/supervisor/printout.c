@@ -37,13 +37,6 @@ static int open_log(const char *path, bool overwrite, struct mprof_error *error)
     return log;
 }
 
-static bool is_same_file(const struct stat *file, const char *path)
-{
-    struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
-           other.st_ino == file->st_ino;
-}
-
 int mprof_printout_open(const struct mprof_config *config,
                         const struct mprof_launcher_info *launcher, pid_t pid,
                         struct mprof_error *error)
@@ -55,19 +48,15 @@ int mprof_printout_open(const struct mprof_config *config,
         return STDERR_FILENO;
     if (strcmp(name, "%1") == 0 || strcmp(name, "/dev/stdout") == 0)
         return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    bool exists = stat(name, &status) == 0;
-    if (exists && is_same_file(&status, config->import)) {
-        mprof_error_set(error, 0, "--log-file would replace the profile '%s'", name);
-        return -1;
-    }
-    if (exists && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode))) {
+    if (stat(name, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode))) {
         int device = open(name, O_WRONLY | O_CLOEXEC | O_NOCTTY);
         if (device < 0)
             mprof_error_set(error, errno, "cannot open '%s'", name);
         return device;
     }
     if (!mprof_rank_pattern(name, launcher, pid, environ, prepared, error) ||
-        !mprof_name_expand(prepared, launcher->rank, path, error))
+        !mprof_name_expand(prepared, launcher->rank, path, error) ||
+        !mprof_config_spares_inputs(config, path, error))
         return -1;
     return open_log(path, config->overwrite, error);
 }

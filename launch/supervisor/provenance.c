@@ -54,14 +54,13 @@ static void tell(struct mprof_writer_link *link, const char *prefix, const char 
     free(value);
 }
 
-void mprof_provenance_tell(struct mprof_writer_link *link, const struct mprof_config *config,
-                           const char *program_path)
+void mprof_provenance_tell(struct mprof_writer_link *link, const struct mprof_config *config)
 {
     struct utsname system;
     uname(&system);
     char *folder = getcwd(NULL, 0);
     tell(link, "", "command", mprof_command_text(config->command, NULL));
-    tell(link, "", "program", mprof_copy_text(program_path));
+    tell(link, "", "program", mprof_copy_text(config->program));
     tell(link, "", "cwd", folder ? folder : mprof_copy_text(""));
     tell(link, "", "host", mprof_copy_text(mprof_host_name()));
     tell(link, "", "system",

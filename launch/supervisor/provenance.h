@@ -5,7 +5,6 @@
 #include "launch/supervisor/config.h"
 #include "launch/supervisor/writer_link.h"
 
-void mprof_provenance_tell(struct mprof_writer_link *link, const struct mprof_config *config,
-                           const char *program_path);
+void mprof_provenance_tell(struct mprof_writer_link *link, const struct mprof_config *config);
 
 #endif

@@ -46,7 +46,8 @@ static uint32_t open_file(struct mprof_roster *roster, const struct mprof_identi
     if (!mprof_rank_pattern(roster->config->output, &identity->launcher, pid, environment,
                             opening.pattern, error) ||
         !mprof_name_expand(opening.pattern, identity->launcher.rank, path, error) ||
-        !mprof_path_prepare(path, error))
+        !mprof_path_prepare(path, error) ||
+        !mprof_config_spares_inputs(roster->config, path, error))
         return 0;
 
     struct mprof_roster_file *file = MPROF_PUSH(&roster->files);

@@ -47,7 +47,7 @@ static bool tell_setup(struct run *run, struct mprof_error *error)
     struct mprof_message_header header = {.kind = MPROF_MESSAGE_SETUP, .bytes = sizeof(setup)};
     run->link.session = run->server.session.memory;
     mprof_writer_tell(&run->link, header, &setup, &run->server.session);
-    mprof_provenance_tell(&run->link, config, run->program);
+    mprof_provenance_tell(&run->link, config);
     return true;
 }
 
@@ -200,6 +200,7 @@ int mprof_supervise(struct mprof_config *config)
     struct mprof_error error;
     config->settings.start_monotonic = mprof_clock_ns(CLOCK_MONOTONIC_RAW);
     int status = mprof_program_find(config->command[0], &run.program, &error);
+    config->program = run.program;
     if (!status)
         status = run_application(&run, &error);
     if (status)

@@ -51,6 +51,10 @@ def test_help_and_version():
     (["-o", "plain/p.h5", "true"], 125, "'plain'"),
     (["-o", "/proc/none/p.h5", "true"], 125, "/proc/none"),
     (["-o", ".", "true"], 125, "names a folder"),
+    (["-o", "new/", "true"], 125, "names a folder"),
+    (["-o", "app", "./app"], 125, "would replace 'app'"),
+    (["-f", "-o", "./plain", "cat", "plain"], 125, "would replace"),
+    (["--log-file", "app", "./app"], 125, "would replace 'app'"),
     (["--journal-dir", "plain", "true"], 125, "'plain'"),
     (["--events", "all", "true"], 125, "use --metrics"),
     (["--kernels=step", "true"], 125, "use -k"),
@@ -176,6 +180,13 @@ def test_a_static_program_is_pointed_out():
         pytest.skip("no static C library")
     assert "linked statically" in run([MPROF, "./a.out"], env=rank_env(0, 2)).stderr
     assert run([MPROF, "true"], env=rank_env(0, 2)).stderr == ""
+
+
+def test_a_program_built_with_address_sanitizer_starts():
+    pathlib.Path("empty.c").write_text("int main(void) { return 3; }")
+    if run(["cc", "-fsanitize=address", "empty.c"], status=None).returncode != 0:
+        pytest.skip("no AddressSanitizer")
+    assert run([MPROF, "-q", "./a.out"], status=3).stderr == ""
 
 
 def test_log_files():

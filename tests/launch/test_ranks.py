@@ -258,9 +258,9 @@ def test_a_process_that_outlives_the_program():
 
 
 def test_the_wrapper_runs_mprof_by_default(mpi):
-    out = run(mpi.command(2, WRAPPER, "-o", "a b/p", "sh", "-c", 'echo "[$0]"', "x  y")).stdout
+    out = run(mpi.command(2, WRAPPER, "-o", "a b/", "sh", "-c", 'echo "[$0]"', "x  y")).stdout
     assert out == "[x  y]\n" * 2
-    assert files("a b") == ["p.0.h5", "p.1.h5"]
+    assert files("a b") == ["profile.0.h5", "profile.1.h5"]
 
 
 @pytest.mark.parametrize("tool, words", [("ncu", "[-o][o u.3]"), ("nvprof", "[-o][o u.3.nvprof]")])
