@@ -29,8 +29,10 @@ static void put_title(struct mprof_page *page, const struct mprof_summary *summa
     mprof_text_printf(line, ", %s", mprof_show_duration(job->end_ns - job->start_ns).text);
     if (*summary->command) {
         /* The program's folder would push its name and arguments off the line. */
-        const char *slash = memrchr(summary->command, '/', strcspn(summary->command, " "));
-        mprof_text_printf(line, ": %s", slash ? slash + 1 : summary->command);
+        bool quoted = *summary->command == '\'';
+        const char *program = summary->command + quoted;
+        const char *slash = memrchr(program, '/', strcspn(program, quoted ? "'" : " "));
+        mprof_text_printf(line, ": %s%s", quoted ? "'" : "", slash ? slash + 1 : program);
     }
     mprof_page_style(page, MPROF_STYLE_HEADING);
     mprof_add_cut(page->out, mprof_page_take_line(page), page->terminal.width);

@@ -63,9 +63,12 @@ def installation(request, made, tmp_path):
 
 def test_main_job(made, prefix, one_mpi):
     assert files(prefix) == files(made.prefix)
-    done = run(one_mpi.command(2, prefix / "bin" / "wrap_prof.sh", build(one_mpi, "twin.c")))
+    os.mkdir("my programs")
+    program = shutil.copy(build(one_mpi, "twin.c"), "my programs")
+    done = run(one_mpi.command(2, prefix / "bin" / "wrap_prof.sh", program))
     assert "mprof" not in done.stderr
     summary = run([prefix / "bin" / "mprof-merge", *profiles(), "--export", "job.html"]).stdout
+    assert summary.splitlines()[0].endswith(": 'twin'")
     assert "6 matched, 0 unmatched" in summary and pathlib.Path("job.html").exists()
     assert totals(2) == [EXPECTED] * 2
 
