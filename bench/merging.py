@@ -78,4 +78,5 @@ def parallel(rounds: int) -> Iterator[Result]:
     for key, figures in runs.items():
         who = "threads of one process" if key == "threads" else f"--parallel on {key}"
         yield Result(f"Merge of 256 ranks, {who}, speed-up",
-                     runs["1"]["wall_s"] / figures["wall_s"], "x", detail=f"{figures['wall_s']:.1f} s")
+                     runs["1"]["wall_s"] / figures["wall_s"], "x",
+                     detail=f"{figures['wall_s']:.1f} s")
