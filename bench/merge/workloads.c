@@ -68,7 +68,7 @@ struct halo {
     uint32_t requests, correlations;
 };
 
-/* The rank arrives at `ns`; all have posted by `all_ns`. */
+/* The rank arrives at `ns`; its neighbours have posted by `all_ns`. */
 static void exchange(struct rank_file *file, struct halo *halo, int64_t ns, int64_t all_ns)
 {
     struct mprof_mpi_event_row posted[2 * NEIGHBOURS];
@@ -171,9 +171,13 @@ static int64_t solve(struct rank_file *file, int64_t ns, bool on_gpu)
         halo.peers[direction] = neighbour(file, direction);
     int64_t longest = plan->slow_rank < plan->ranks ? COMPUTE_NS * 3 / 2 : COMPUTE_NS;
     int64_t own = (uint64_t)file->rank == plan->slow_rank ? longest : COMPUTE_NS;
+    int64_t awaited = own;
+    for (int direction = 0; direction < NEIGHBOURS; direction++)
+        if ((uint64_t)halo.peers[direction] == plan->slow_rank)
+            awaited = longest;
     uint64_t steps = plan->events / (CALLS_A_STEP + (on_gpu ? GPU_EVENTS_A_STEP : 0));
     for (uint64_t step = 0; step < steps; step++, ns += longest + EXCHANGE_NS) {
-        int64_t computed = ns + own - jitter(file, ns, 2000), all_posted = ns + longest + 4000;
+        int64_t computed = ns + own - jitter(file, ns, 2000), all_posted = ns + awaited + 4000;
         if (on_gpu)
             compute_on_gpu(file, &halo, ns, computed);
         exchange(file, &halo, computed, all_posted);

@@ -160,7 +160,9 @@ static void use_placeholder(struct mprof_input *input, const char *journal, cons
 {
     input->origin = MPROF_FROM_PLACEHOLDER;
     input->row.state = cause ? MPROF_RANK_DAMAGED : MPROF_RANK_INTERRUPTED;
-    if (cause)
+    if (cause && mprof_journal_is_live(journal)) /* its writer has only just started */
+        input->row.state = MPROF_RANK_RUNNING;
+    else if (cause)
         input->remark = mprof_format("%s has no events: %s", input->name, cause);
     else
         input->remark = mprof_format("%s was not finished, and its journal %s is not here: copy "

@@ -12,6 +12,7 @@ struct instances {
     const struct mprof_entry *next;
     MPROF_ARRAY(struct mprof_entry) members;
     const struct mprof_comm_row *comm;
+    uint32_t instance;
     const struct mprof_entry *root; /* NULL if there is none, or it was not recorded */
     bool consistent;                /* one entry a rank, all of one family */
 };
@@ -47,6 +48,7 @@ static bool next_instance(struct instances *instances)
         instances->next = mprof_shuffle_next(instances->reader);
     }
     instances->comm = &merge->catalog.comms.items[mprof_entry_comm(key) - 1];
+    instances->instance = mprof_entry_instance(key);
     instances->root = NULL;
     instances->consistent = true;
     const struct mprof_entry *first = instances->members.items;
@@ -111,7 +113,7 @@ static void order_between_groups(struct ordering *ordering)
         if (group >= 0 && waits_for_all(member))
             *MPROF_PUSH(&ordering->groups[group]) = member;
     }
-    size_t turn = mprof_entry_instance(instances->members.items[0].key);
+    size_t turn = instances->instance;
     for (size_t group = 0; group < 2; group++) {
         const struct mprof_entry *const *others = ordering->groups[1 - group].items;
         size_t other_count = ordering->groups[1 - group].count;
@@ -174,7 +176,7 @@ static struct mprof_collective_row describe(struct instances *instances)
     struct mprof_collective_row row = {
         .last_start = MPROF_NO_TIME,
         .comm = instances->comm->id,
-        .instance = mprof_entry_instance(instances->members.items[0].key),
+        .instance = instances->instance,
         .members = (int32_t)instances->members.count,
     };
     MPROF_EACH (member, &instances->members) {

@@ -138,8 +138,8 @@ MPROF_INLINED const unsigned char *mprof_unpack_words(struct mprof_packing *pack
          ? function(packing, __VA_ARGS__, 2, 8)                     \
      : (packing)->leading_words == 5 && (packing)->shape_words == 4 \
          ? function(packing, __VA_ARGS__, 5, 4)                     \
-     : (packing)->leading_words == 6 && (packing)->shape_words == 4 \
-         ? function(packing, __VA_ARGS__, 6, 4)                     \
+     : (packing)->leading_words == 6 && (packing)->shape_words == 5 \
+         ? function(packing, __VA_ARGS__, 6, 5)                     \
          : function(packing, __VA_ARGS__, (packing)->leading_words, (packing)->shape_words))
 
 /* Returns the end of the output. */

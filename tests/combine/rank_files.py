@@ -2,7 +2,9 @@
 
 import collections
 
-from support.profiles import C, read_table, write_journal, write_rank
+import h5py
+
+from support.profiles import C, schemas, write_journal, write_rank
 from support.tools import BUILD, merge, run
 
 FAMILIES = dict(
@@ -103,17 +105,28 @@ def merge_ranks(ranks, *options):
     return merge("--report", "ranks", *options, *(rank.write() for rank in ranks))
 
 
+def read_column(file, table, name):
+    group = file[table]
+    values = group[name if name in group else f"{name}_ns"][:].tolist()
+    if not any(column["name"] == name and column["role"] == C.ROLE_STRING
+               for column in schemas()[table]["columns"]):
+        return values
+    strings = file["strings/text"][:].tobytes().decode().split("\0")
+    return [strings[number] for number in values]
+
+
 def columns(table, names, path="merged.h5"):
     """Each row as a tuple of these columns, or as the value of the one column."""
-    names = names.split()
-    return [tuple(row[name] for name in names) if len(names) > 1 else row[names[0]]
-            for row in read_table(path, table)]
+    with h5py.File(path) as file:
+        values = [read_column(file, table, name) for name in names.split()]
+    return list(zip(*values)) if len(values) > 1 else values[0]
 
 
 def unmatched():
     """The counts other than 0, by rank."""
-    return {row["rank"]: {name: count for name, count in row.items() if count and name != "rank"}
-            for row in read_table("merged.h5", "unmatched")}
+    names = "sends receives collectives ambiguous skipped early_gpu_work"
+    return {rank: {name: count for name, count in zip(names.split(), counts) if count}
+            for rank, *counts in columns("unmatched", f"rank {names}")}
 
 
 def notes():

@@ -145,7 +145,7 @@ int main(void)
 {
     static const struct mprof_shuffle_layout layouts[] = {
         {8, 1, false, LANES, 1},  {80, 2, false, LANES, 1},  {72, 5, false, LANES, 5000},
-        {80, 6, false, LANES, 1}, {160, 3, false, LANES, 1}, {160, 12, false, LANES, 5000},
+        {88, 6, false, LANES, 1}, {160, 3, false, LANES, 1}, {160, 12, false, LANES, 5000},
     };
     struct mprof_error error;
     struct mprof_spool *spool = mprof_spool_create(&error);

@@ -23,15 +23,14 @@ static void stop(void)
 }
 
 /* Waits can be long, and MPI_Wait would spin on a core that another process needs. */
-static void await(MPI_Request *request)
+static void doze_until_done(MPI_Request request)
 {
     int done = 0;
     for (long tests = 0; !done; tests++) {
         if (tests >= TESTS_BEFORE_SLEEP)
             usleep(SLEEP_US);
-        MPI_Request_get_status(*request, &done, MPI_STATUS_IGNORE);
+        MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
     }
-    MPI_Wait(request, MPI_STATUS_IGNORE);
 }
 
 static int message_bytes(size_t left)
@@ -45,7 +44,8 @@ static void send(int to, const void *data, size_t bytes)
         MPI_Request request;
         MPI_Isend((const char *)data + done, message_bytes(bytes - done), MPI_BYTE, to, 0,
                   MPI_COMM_WORLD, &request);
-        await(&request);
+        doze_until_done(request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
 }
 
@@ -55,7 +55,8 @@ static void receive(int from, void *data, size_t bytes)
         MPI_Request request;
         MPI_Irecv((char *)data + done, message_bytes(bytes - done), MPI_BYTE, from, 0,
                   MPI_COMM_WORLD, &request);
-        await(&request);
+        doze_until_done(request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
 }
 
@@ -65,7 +66,8 @@ static void broadcast(int from, void *data, size_t bytes)
         MPI_Request request;
         MPI_Ibcast((char *)data + done, message_bytes(bytes - done), MPI_BYTE, from, MPI_COMM_WORLD,
                    &request);
-        await(&request);
+        doze_until_done(request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
 }
 
