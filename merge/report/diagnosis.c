@@ -229,6 +229,7 @@ static bool is_root(const struct mprof_wait_node *node)
 static void describe_roots(struct doctor *doctor)
 {
     struct mprof_rank_groups groups = {0};
+    struct mprof_rank_set unfinalized = mprof_unfinalized_ranks(doctor->job);
 
     MPROF_EACH (node, &doctor->graph) {
         if (!is_root(node))
@@ -239,13 +240,14 @@ static void describe_roots(struct doctor *doctor)
         if (node->rank->state == MPROF_RANK_RUNNING || node->rank->state == MPROF_RANK_KILLED ||
             node->rank->state == MPROF_RANK_INTERRUPTED)
             mprof_text_add(&doctor->line, "outside MPI and ");
-        mprof_add_ending(&doctor->line, node->rank);
+        mprof_add_ending(&doctor->line, node->rank, &unfinalized);
         if (groups.count < ROOTS_DESCRIBED ||
             mprof_string_set_find(&groups.texts, mprof_text_string(&doctor->line)))
             mprof_rank_groups_add(&groups, mprof_text_string(&doctor->line), node->rank->rank);
         doctor->line.length = 0;
     }
     mprof_rank_groups_finish(&groups, &doctor->diagnosis.lines);
+    free(unfinalized.items);
 }
 
 static void describe_the_rest(struct doctor *doctor)

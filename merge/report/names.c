@@ -53,7 +53,28 @@ static void add_signal(struct mprof_text *out, int32_t number)
         mprof_text_printf(out, " by signal %" PRId32, number);
 }
 
-void mprof_add_ending(struct mprof_text *out, const struct mprof_rank_row *rank)
+struct mprof_rank_set mprof_unfinalized_ranks(const struct mprof_job *job)
+{
+    struct mprof_rank_set ranks = {0};
+
+    MPROF_EACH (process, &job->processes) {
+        const struct mprof_rank_row *rank = mprof_job_rank(job, process->rank);
+        if (process->mpi_phase == MPROF_MPI_INITIALIZED && rank &&
+            rank->state == MPROF_RANK_COMPLETE)
+            *MPROF_PUSH(&ranks) = rank->rank;
+    }
+    mprof_rank_set_sort(&ranks);
+    return ranks;
+}
+
+bool mprof_ended_normally(const struct mprof_rank_row *rank,
+                          const struct mprof_rank_set *unfinalized)
+{
+    return rank->state == MPROF_RANK_COMPLETE && !mprof_rank_set_has(unfinalized, rank->rank);
+}
+
+void mprof_add_ending(struct mprof_text *out, const struct mprof_rank_row *rank,
+                      const struct mprof_rank_set *unfinalized)
 {
     static const char *const endings[] = {
         [MPROF_RANK_RUNNING] = "still running",
@@ -65,7 +86,9 @@ void mprof_add_ending(struct mprof_text *out, const struct mprof_rank_row *rank)
         [MPROF_RANK_MISSING] = "missing, no file was given",
         [MPROF_RANK_DAMAGED] = "its file is damaged",
     };
-    mprof_text_add(out, NAME_IN(endings, rank->state));
+    mprof_text_add(out, mprof_rank_set_has(unfinalized, rank->rank)
+                            ? "exited without MPI_Finalize"
+                            : NAME_IN(endings, rank->state));
     if (rank->state == MPROF_RANK_FAILED)
         mprof_text_printf(out, " %" PRId32, rank->exit_code);
     if (rank->state == MPROF_RANK_KILLED)

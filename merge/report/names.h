@@ -9,8 +9,16 @@ const char *mprof_rank_state_name(unsigned state);
 const char *mprof_copy_kind_name(unsigned kind);
 const char *mprof_memory_kind_name(unsigned kind);
 
+/* The ranks that exited with status 0 but without MPI_Finalize, in order. The caller frees the
+ * items. */
+struct mprof_rank_set mprof_unfinalized_ranks(const struct mprof_job *job);
+
 /* How the rank ended, as in "killed by SIGSEGV". */
-void mprof_add_ending(struct mprof_text *out, const struct mprof_rank_row *rank);
+void mprof_add_ending(struct mprof_text *out, const struct mprof_rank_row *rank,
+                      const struct mprof_rank_set *unfinalized);
+
+bool mprof_ended_normally(const struct mprof_rank_row *rank,
+                          const struct mprof_rank_set *unfinalized);
 
 /* Its name, or else its id. */
 void mprof_add_comm(struct mprof_text *out, const struct mprof_job *job, uint32_t comm);

@@ -30,7 +30,8 @@ static int64_t open_for_ns(const struct mprof_rank_row *rank, struct mprof_open_
 }
 
 static void write_rank(const struct mprof_job *job, const struct mprof_rank_row *rank,
-                       const struct mprof_total *counts, struct mprof_sink *sink)
+                       const struct mprof_total *counts, const struct mprof_rank_set *unfinalized,
+                       struct mprof_sink *sink)
 {
     struct mprof_open_operations open = mprof_open_operations_of(job, rank->rank);
     struct mprof_text calls = {0}, pending = {0}, ending = {0};
@@ -39,8 +40,8 @@ static void write_rank(const struct mprof_job *job, const struct mprof_rank_row 
 
     mprof_add_open_calls(&calls, job, open);
     mprof_add_pending_requests(&pending, job, open);
-    if (rank->state != MPROF_RANK_COMPLETE)
-        mprof_add_ending(&ending, rank);
+    if (!mprof_ended_normally(rank, unfinalized))
+        mprof_add_ending(&ending, rank, unfinalized);
     const struct mprof_cell cells[] = {
         MPROF_INTEGER(rank->rank),
         MPROF_TEXT(mprof_job_string(job, rank->host)),
@@ -74,6 +75,7 @@ static bool write_ranks(struct mprof_job *job, struct mprof_sink *sink, struct m
         {"signal", MPROF_CELL_INTEGER},
     };
     struct mprof_totals counts = {0};
+    struct mprof_rank_set unfinalized = mprof_unfinalized_ranks(job);
 
     MPROF_EACH (loss, &job->losses)
         counts_of(&counts, loss->rank)->extra[DROPPED] += (int64_t)loss->records;
@@ -85,7 +87,8 @@ static bool write_ranks(struct mprof_job *job, struct mprof_sink *sink, struct m
 
     sink->begin(sink, columns, MPROF_COUNT(columns));
     MPROF_EACH (rank, &job->ranks)
-        write_rank(job, rank, counts_of(&counts, rank->rank), sink);
+        write_rank(job, rank, counts_of(&counts, rank->rank), &unfinalized, sink);
+    free(unfinalized.items);
     mprof_totals_free(&counts);
     return mprof_job_check(job, error);
 }

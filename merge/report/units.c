@@ -84,6 +84,12 @@ static int compare_ranks(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+bool mprof_rank_set_has(const struct mprof_rank_set *sorted, int32_t rank)
+{
+    return sorted->count &&
+           bsearch(&rank, sorted->items, sorted->count, sizeof(rank), compare_ranks);
+}
+
 void mprof_rank_set_sort(struct mprof_rank_set *ranks)
 {
     if (!ranks->count)

@@ -4,6 +4,8 @@
 
 #include "merge/report/text.h"
 
+#include <stdbool.h>
+
 /* Returned by value, so that `mprof_show_bytes(n).text` can be an argument of printf. */
 struct mprof_shown {
     char text[32];
@@ -33,6 +35,7 @@ struct mprof_rank_set {
 
 /* Sorts the ranks, and drops repeats. */
 void mprof_rank_set_sort(struct mprof_rank_set *ranks);
+bool mprof_rank_set_has(const struct mprof_rank_set *sorted, int32_t rank);
 
 /* Both sort the ranks first. This one adds them all, as --ranks takes them: 0-2,5. */
 void mprof_add_rank_list(struct mprof_text *out, struct mprof_rank_set *ranks);

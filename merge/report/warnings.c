@@ -11,18 +11,21 @@
 static void add_states(const struct mprof_job *job, struct mprof_lines *warnings)
 {
     struct mprof_rank_groups groups = {0};
+    struct mprof_rank_set unfinalized = mprof_unfinalized_ranks(job);
     struct mprof_text text = {0};
 
     MPROF_EACH (rank, &job->ranks) {
-        if (rank->state == MPROF_RANK_COMPLETE)
+        if (mprof_ended_normally(rank, &unfinalized))
             continue;
         text.length = 0;
-        if (rank->state != MPROF_RANK_MISSING && rank->state != MPROF_RANK_FAILED)
+        if (rank->state != MPROF_RANK_MISSING && rank->state != MPROF_RANK_FAILED &&
+            rank->state != MPROF_RANK_COMPLETE)
             mprof_text_add(&text, "incomplete, ");
-        mprof_add_ending(&text, rank);
+        mprof_add_ending(&text, rank, &unfinalized);
         mprof_rank_groups_add(&groups, mprof_text_string(&text), rank->rank);
     }
     free(text.data);
+    free(unfinalized.items);
     mprof_rank_groups_finish(&groups, warnings);
 }
 

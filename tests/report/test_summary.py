@@ -115,6 +115,19 @@ def test_a_rank_in_finalize_waits_for_the_others():
     assert diagnosis(job)[0] == ("deadlock", "wait-for cycle: rank 0 -> 1 -> 0")
 
 
+def test_an_exit_without_finalize_is_no_normal_end():
+    job = Job(3, states={0: C.RANK_KILLED})
+    for process, phase in zip(job.tables["processes"],
+                              [C.MPI_INITIALIZED, C.MPI_INITIALIZED, C.MPI_FINALIZED]):
+        process["mpi_phase"] = phase
+    job.open(0, "MPI_Recv", C.OP_RECEIVE, peer=1, tag=1)
+    assert diagnosis(job)[-1][1] == "rank 1: awaited, but exited without MPI_Finalize"
+    assert columns(job.report("ranks"), "state ending") == [
+        ("killed", "killed by SIGKILL"), ("complete", "exited without MPI_Finalize"),
+        ("complete", "")]
+    assert "warning: rank 1: exited without MPI_Finalize\n" in merge(job.write()).stdout
+
+
 def test_collectives_that_do_not_match():
     job = killed(2)
     for rank, function in enumerate(["MPI_Barrier", "MPI_Allreduce"]):
