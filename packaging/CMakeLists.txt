@@ -7,9 +7,9 @@ function(mprof_describe program path)
     set(emulator ${CMAKE_CROSSCOMPILING_EMULATOR})
   endif()
   add_custom_command(OUTPUT ${man_page} ${completion}
-    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/generate.py
+    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/describe.py
             ${PROJECT_VERSION} ${man_page} ${completion} ${emulator} ${path}
-    DEPENDS ${path} generate.py help_text.py completion.bash.in VERBATIM)
+    DEPENDS ${path} describe.py help_text.py completion.bash.in VERBATIM)
   add_custom_target(describe-${program} ALL DEPENDS ${man_page} ${completion})
   install(FILES ${man_page} DESTINATION share/man/man1)
   install(FILES ${completion} DESTINATION share/bash-completion/completions)

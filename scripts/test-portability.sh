@@ -62,7 +62,8 @@ configuration_cuda_12() {
 configuration_minimal() {
     build_with -DMPROF_{CUDA,ISAL,LIBDW,OTF2,HAVE_DEMANGLER}=OFF
     unit_tests
-    python_tests "${main_job[@]}"
+    # The Fortran program, whose test does not need libdw.
+    python_tests "${main_job[@]/%-c]/-mpi]}"
 }
 
 # With package lists of its own, so that this machine's apt stays as it is.
