@@ -11,6 +11,9 @@ enum {
 /* Less doubt than this share of the ranks' time is not worth a remark. */
 #define NOTABLE_DOUBT 0.01
 
+/* A run that is less of the job than this is spelled out, or shares would seem wrong. */
+#define WHOLE_JOB_PERCENT 97
+
 static char *take_sentence(struct mprof_text *text)
 {
     char *sentence = mprof_text_take(text);
@@ -41,9 +44,16 @@ void mprof_publish(struct mprof_inquiry *inquiry, struct mprof_draft *draft)
 
 void mprof_add_stake(const struct mprof_inquiry *inquiry, struct mprof_draft *draft)
 {
-    mprof_text_printf(&draft->sentence, "%s (%.0f%% of the run)",
+    const int64_t run_ns = mprof_period_ns(inquiry->run);
+
+    mprof_text_printf(&draft->sentence, "%s (%.0f%% of the ",
                       mprof_show_duration(draft->time_ns).text,
                       100 * mprof_share_of_run(inquiry, draft->time_ns));
+    if (mprof_percent(run_ns, inquiry->job->end_ns - inquiry->job->start_ns) >= WHOLE_JOB_PERCENT)
+        mprof_text_add(&draft->sentence, "run)");
+    else
+        mprof_text_printf(&draft->sentence, "%s without MPI's start and end)",
+                          mprof_show_duration(run_ns).text);
 }
 
 void mprof_add_kernel_name(struct mprof_text *out, const char *name)

@@ -161,6 +161,14 @@ def test_the_cause_is_what_the_late_rank_did_more_of_not_what_it_did_last():
     assert top["end_ns"] - top["start_ns"] == 5 * MS
 
 
+def test_a_share_says_what_it_is_of_when_start_up_is_long():
+    job = Job(2)
+    job.collective("MPI_Init", {0: (0, 100 * MS), 1: (0, 100 * MS)})
+    job.allreduce([200 * MS, 300 * MS])
+    assert "100 ms (50% of the 200 ms without MPI's start and end)" in (
+        job.report("findings")[0]["finding"])
+
+
 def test_two_causes_share_the_blame():
     job = Job(2)
     job.range(1, "read", (0, 30 * MS))
