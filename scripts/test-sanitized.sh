@@ -4,14 +4,18 @@ set -euo pipefail
 # shellcheck source=scripts/dependencies.sh
 source "$(dirname "$0")/dependencies.sh"
 
-BUILD_DIR=$root/build-asan CMAKE_OPTIONS="-DMPROF_SANITIZE=address,undefined" \
+# -O1 without full debug information builds much sooner.
+lean="-DCMAKE_BUILD_TYPE=None"
+export CFLAGS="-O1 -g1"
+
+BUILD_DIR=$root/build-asan CMAKE_OPTIONS="$lean -DMPROF_SANITIZE=address,undefined" \
     "$root/scripts/test.sh" -m "not slow"
 
 want_packages clang libclang-rt-dev
 
 # with_clang FOLDER SANITIZERS TARGET
 with_clang() {
-    cmake -S "$root" -B "$1" -DCMAKE_C_COMPILER=clang -DMPROF_SANITIZE="$2" >/dev/null
+    cmake -S "$root" -B "$1" "$lean" -DCMAKE_C_COMPILER=clang -DMPROF_SANITIZE="$2" >/dev/null
     cmake --build "$1" -j "$(nproc)" --target "$3" >/dev/null
 }
 

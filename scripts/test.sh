@@ -13,5 +13,8 @@ build "$build_dir" -DMPROF_TESTS=ON "${cmake_options[@]}"
 status=0
 (cd "$build_dir" && ctest --output-on-failure -j "$(nproc)") || status=1
 cd "$root"
-TEST_BUILD_DIR=$build_dir "$(test_python)" -m pytest -q "$@" || status=1
+python=$(test_python)
+# Tests spend much of their time waiting for MPI to start, so more workers than cores pay off.
+"$python" -c 'import xdist' 2>/dev/null && set -- -n "${TEST_JOBS:-3}" --dist loadfile "$@"
+TEST_BUILD_DIR=$build_dir "$python" -m pytest -q "$@" || status=1
 exit "$status"
