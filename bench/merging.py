@@ -33,7 +33,8 @@ def against_otf2(rounds: int) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as name:
         folder = pathlib.Path(name)
         for tool in ("mprof", "eztrace"):
-            run_in(folder, launch(2, tool, workloads(), "ping-pong", str(PING_PONG_CALLS // 4)))
+            # A round trip is four calls, and the workload makes two passes.
+            run_in(folder, launch(2, tool, workloads(), "ping-pong", str(PING_PONG_CALLS // 8)))
         profiles = [str(path) for path in folder.glob("profile.*.h5")]
         commands = {"default": [MERGE, *profiles], "merge": [MERGE, *MERGE_ONLY, *profiles],
                     "otf2": ["otf2-print", "--silent", str(next(folder.glob("*/*.otf2")))]}

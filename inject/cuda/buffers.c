@@ -132,7 +132,8 @@ void mprof_buffers_read(void)
     }
 }
 
+/* The other half must last until the forced flush is done, while launches go on at full speed. */
 bool mprof_buffers_are_scarce(void)
 {
-    return held_count > BUFFERS - BUFFERS / 4;
+    return held_count > BUFFERS / 2;
 }
