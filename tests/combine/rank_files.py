@@ -1,4 +1,4 @@
-"""Hand-made rank files. All ranks share one clock that starts at 0, so ticks are nanoseconds."""
+"""Synthetic rank files. All ranks share one clock that starts at 0, so ticks are nanoseconds."""
 
 import collections
 

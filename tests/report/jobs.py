@@ -1,4 +1,4 @@
-"""Hand-made merged files, in which every time is exactly what the test says."""
+"""Synthetic merged files, in which every time is exactly what the test says."""
 
 import collections
 

@@ -1,4 +1,4 @@
-"""The reports on GPU work, NVTX and NCCL, from hand-made merged files."""
+"""The reports on GPU work, NVTX and NCCL, from synthetic merged files."""
 
 import random
 

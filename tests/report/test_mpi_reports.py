@@ -1,4 +1,4 @@
-"""The reports on ranks, MPI calls and messages, from hand-made merged files."""
+"""The reports on ranks, MPI calls and messages, from synthetic merged files."""
 
 from report.jobs import Job, columns
 from support.profiles import C

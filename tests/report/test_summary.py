@@ -1,4 +1,4 @@
-"""The summary and its diagnosis of a hang, from hand-made merged files."""
+"""The summary and its diagnosis of a hang, from synthetic merged files."""
 
 import pytest
 
