@@ -61,6 +61,7 @@ static struct open_run *begin_run(struct mprof_shuffle_writer *writer, size_t la
     open->buffer = open->next =
         mprof_resize(NULL, block_bytes + mprof_packed_limit(record_bytes), 1);
     open->full = open->buffer + block_bytes;
+    open->block_capacity = 0;
     return open;
 }
 
