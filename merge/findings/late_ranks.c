@@ -61,8 +61,11 @@ static void add_waiting(const struct mprof_inquiry *inquiry, struct mprof_culpri
     mprof_add_rank_phrase(&draft->sentence, &group->ranks);
 }
 
-static const char *advice_for(const struct mprof_account *account)
+static const char *advice_for(const struct mprof_job *job, const struct mprof_account *account)
 {
+    if (!mprof_rank_is_recorded(job, account->rank))
+        return "It may wait just as long in turn, as in a balanced job: look again with that rank "
+               "included before changing anything.";
     switch (account->causes[0].activity.kind) {
     case MPROF_DOING_KERNEL:
         return "Even out the work that this kernel gets on each rank; --report kernel-compare "
@@ -95,7 +98,7 @@ static void describe_cause(const struct mprof_inquiry *inquiry, struct mprof_dra
         account->kind == MPROF_STALL_LATE_SENDER || account->kind == MPROF_STALL_LATE_RECEIVER
             ? mprof_wait_kind_name(account->kind)
             : "straggler";
-    mprof_text_add(&draft->advice, advice_for(account));
+    mprof_text_add(&draft->advice, advice_for(inquiry->job, account));
     if (!account->cause_count)
         return;
     /* Host code is named after what follows it, so the waiters' may go by another name. */

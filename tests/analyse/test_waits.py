@@ -301,6 +301,16 @@ def test_a_culprit_that_was_filtered_out_is_still_named():
     assert "not in this file" in top["evidence"] and "2 absent ranks" in caveat["finding"]
 
 
+@pytest.mark.parametrize("kept", [0, 1])
+def test_no_advice_to_move_work_rests_on_one_side_of_the_waiting(kept):
+    job, now = Job(2), 0
+    for step in range(40):
+        now = job.allreduce([now + (10 * MS if step % 2 == rank else MS) for rank in (0, 1)])
+    top = job.report("findings", "--ranks", str(kept))[0]
+    assert top["rank"] == 1 - kept
+    assert "may wait just as long" in top["advice"] and "Move" not in top["advice"]
+
+
 @pytest.mark.parametrize("name", ["findings", "waits", "critical-path", "gpu-compare", "gpu-idle",
                                   "kernel-compare", "efficiency"])
 def test_a_job_without_events_has_every_report(name):
