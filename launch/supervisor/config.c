@@ -41,7 +41,7 @@ static const struct mprof_option options[] = {
      "Kernels with this name only, or those that match regex:EXPR."},
     {"launch-skip", 0, "N", mprof_parse_count, FIELD(settings.launch_skip),
      "Skip the first N such kernels. Also -s N."},
-    {"launch-count", 'c', "N", mprof_parse_count, FIELD(settings.launch_count),
+    {"launch-count", 'c', "N", mprof_parse_launch_count, FIELD(settings.launch_count),
      "Record N such kernels at most."},
     {"nvtx-include", 0, "RANGE", mprof_parse_range_name, FIELD(settings.nvtx_include),
      "GPU work launched inside this NVTX range only. May be repeated."},

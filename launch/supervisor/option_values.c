@@ -130,7 +130,15 @@ static bool is_valid(struct mprof_name_pattern *pattern)
 
 bool mprof_parse_kernel_name(const char *text, void *field, struct mprof_error *error)
 {
+    if (*(char *)field)
+        return MPROF_FAIL(error, "given twice; for several kernels use -k 'regex:A|B'");
     return store_setting(text, field, 0, error) && is_valid(mprof_kernel_pattern(text, error));
+}
+
+bool mprof_parse_launch_count(const char *text, void *field, struct mprof_error *error)
+{
+    return mprof_parse_count(text, field, error) &&
+           (*(uint64_t *)field > 0 || MPROF_FAIL(error, "0 would record no kernel"));
 }
 
 bool mprof_parse_range_name(const char *text, void *field, struct mprof_error *error)

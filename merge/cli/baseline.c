@@ -17,6 +17,16 @@ static bool would_replace(const struct mprof_combine_request *request, const cha
            output.st_ino == baseline.st_ino;
 }
 
+/* What `--baseline old/profile.*.h5` gives: the shell's other names have become inputs. */
+static bool is_one_rank_of_several(const struct mprof_job *job,
+                                   const struct mprof_combine_request *request)
+{
+    struct stat status;
+
+    return job->ranks.count > 1 && !stat(request->inputs[0], &status) && !S_ISDIR(status.st_mode) &&
+           !mprof_input_is_merged(request);
+}
+
 struct mprof_job *mprof_open_baseline(const char *path, const struct mprof_combine_request *request,
                                       struct mprof_error *error)
 {
@@ -31,8 +41,16 @@ struct mprof_job *mprof_open_baseline(const char *path, const struct mprof_combi
         return NULL;
     }
     struct mprof_job *job = mprof_combine(&other, &written, error);
-    if (!job)
+    if (!job) {
         mprof_error_set(error, 0, "--baseline: %s", error->message);
+    } else if (is_one_rank_of_several(job, &other)) {
+        mprof_error_set(error, 0,
+                        "--baseline: %s is one rank of several; give that run's folder or its "
+                        "merged file",
+                        path);
+        mprof_job_close(job);
+        job = NULL;
+    }
     return job;
 }
 

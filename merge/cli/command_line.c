@@ -66,6 +66,8 @@ static bool is_valid(struct mprof_name_pattern *pattern)
 
 static bool parse_kernel(const char *text, void *field, struct mprof_error *error)
 {
+    if (*(const char **)field)
+        return MPROF_FAIL(error, "given twice; for several kernels use -k 'regex:A|B'");
     return mprof_parse_text(text, field, error) && is_valid(mprof_kernel_pattern(text, error));
 }
 

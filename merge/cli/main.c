@@ -8,6 +8,7 @@
 #include "merge/report/warnings.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -192,6 +193,16 @@ static void reserve_standard_descriptors(void)
         close(descriptor);
 }
 
+/* Each rank allocates and frees the same large buffers. Giving them back to the kernel every time
+ * costs a tenth of a large merge in page faults. */
+static void keep_freed_memory(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
 int main(int argc, char **argv)
 {
     struct mprof_merge_command command;
@@ -199,6 +210,7 @@ int main(int argc, char **argv)
     enum exit_status status;
 
     mprof_out_of_memory_status = EXIT_FAILED;
+    keep_freed_memory();
     reserve_standard_descriptors();
     signal(SIGXFSZ, SIG_IGN); /* so that a file-size limit is an error with a message */
     if (!mprof_merge_command_parse(&command, argc, argv, &error))

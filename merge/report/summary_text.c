@@ -274,6 +274,10 @@ static void put_quality(struct mprof_page *page, struct mprof_summary *summary)
         mprof_page_paragraph(page, "Messages  ",
                              unmatched ? MPROF_STYLE_WARNING : MPROF_STYLE_PLAIN);
     }
+    if (mprof_reader_rows(summary->job->reader, MPROF_TABLE_KERNEL_METRICS)) {
+        mprof_text_add(&page->line, "see mprof-merge --report sol, or --report metrics");
+        mprof_page_paragraph(page, "Counters  ", MPROF_STYLE_PLAIN);
+    }
     if (overhead->total_ns)
         mprof_text_printf(&page->line, "mprof held ranks up for %s at most (%s of the time); ",
                           mprof_show_duration(overhead->max_ns).text,

@@ -43,6 +43,8 @@ def test_help_and_version():
     (["--mpi", "lam", "true"], 125, "'lam'"),
     (["--max-size", "1K", "true"], 125, "too small"),
     (["-k", "regex:(", "true"], 125, "-k"),
+    (["-k", "a", "-k", "b", "true"], 125, "given twice"),
+    (["-c", "0", "true"], 125, "no kernel"),
     (["-k", "k" * 3000, "true"], 125, "longer than"),
     (["-o", "%z.h5", "true"], 125, "'%z'"),
     (["-o", "p%", "true"], 125, "placeholder"),

@@ -9,7 +9,7 @@ import pytest
 
 from report.jobs import Job, report_names
 from support.profiles import C, write_rank
-from support.tools import ROOT, merge
+from support.tools import BUILD, ROOT, merge, profiles, run
 
 MANUAL = (ROOT / "docs" / "reports.md").read_text()
 
@@ -24,6 +24,7 @@ MANUAL = (ROOT / "docs" / "reports.md").read_text()
     (["--ranks", "1-x", "x"], "1-x"),
     (["--devices", "0,?", "x"], "?"),
     (["-k", "regex:(", "x"], "-k: "),
+    (["-k", "a", "-k", "b", "x"], "given twice"),
     (["--nvtx-include", "regex:(", "x"], "--nvtx-include: "),
     (["--delay", "soon", "x"], "soon"),
     (["--duration", "0", "x"], "leaves no time"),
@@ -100,6 +101,13 @@ def test_the_baseline_has_its_own_warnings_and_errors():
     after = job_taking(5, "after.h5")
     assert "warning: baseline: rank 1: missing" in merge("--baseline", before, after).stdout
     assert "--baseline: cannot read no.h5" in merge("--baseline", "no.h5", after, status=1).stderr
+
+
+def test_one_rank_of_several_is_no_baseline():
+    run([BUILD / "bench/generate-profiles", "--workload", "halo", "--ranks", 2, "--events", 100,
+         "."])
+    assert "one rank of several" in merge("--baseline", *profiles(), status=1).stderr
+    merge("--no-output", "--baseline", ".", "--fail-on", "1%", *profiles())
 
 
 def test_the_output_never_replaces_the_baseline():

@@ -157,6 +157,7 @@ def test_speed_of_light_gives_a_verdict():
     assert columns(job.report("sol"), "name bound compute_percent memory_percent dram_percent") == [
         ("gemm", "compute", 90, 30, ""), ("triad", "memory", 22.5, 73, ""),
         ("tiny", "latency", 59, 3, "")]
+    assert "--report sol" in merge(job.write()).stdout
     assert ("triad", "sm__throughput" + peak, 2, 22.5, 20, 25) in columns(
         job.report("metrics"), "name metric calls mean min max")
 
