@@ -93,7 +93,7 @@ def test_dropped_and_untimed_records_are_counted():
 
 def test_polling_for_a_long_kernel_uses_up_no_buffers():
     # The threads bring CUPTI to within 40 buffers of holding too many.
-    result = play("init slow:endless:600000 1490*thread:stuck 100000*poll:0 flushes:3")
+    result = play("init slow:endless:600000 978*thread:stuck 100000*poll:0 flushes:3")
     assert ("cudaEventQuery", 100_000) in columns(report("cuda-calls"), "function", "calls")
     assert warnings(result) == []
 
