@@ -151,9 +151,7 @@ def test_ten_million_failed_polls_make_a_small_file():
 def test_recording_goes_on_behind_a_kernel_that_never_ends():
     result = case("persistent 1000000")
     assert "held too many records" in result.stderr
-    # Each launch is two records, the call and the kernel, and either can be lost.
-    launches = sum(row["calls"] for row in report("cuda-calls") if "LaunchKernel" in row["name"])
-    assert calls_of("first") + launches + lost() == 2 * 1_000_002 and calls_of("first") > 990_000
+    assert calls_of("first") + lost() == 1_000_002 and calls_of("first") > 990_000
 
 
 def test_the_double_plays_what_the_gpu_does():
