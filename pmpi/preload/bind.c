@@ -13,6 +13,7 @@
 
 _Thread_local struct mprof_gate mprof_gate;
 void *mprof_next_definitions[MPROF_ENTRIES];
+static _Atomic bool bound;
 
 /* Arrays and not pointers, which every process would have to relocate. */
 static const char profiling_names[MPROF_FUNCTIONS][40] = {
@@ -156,7 +157,6 @@ static void bind_late(uint32_t entry, void *caller_scope)
 void *mprof_bind(const void *caller)
 {
     static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    static bool bound;
     int saved_errno = errno;
     uint32_t entry = mprof_gate.entry;
     void *caller_scope = open_loaded(path_of(caller));
@@ -188,4 +188,17 @@ __attribute__((constructor)) static void explain_static_mpi(void)
         mprof_warn("MPI is not traced: it is linked statically into %s; link it dynamically",
                    program_invocation_name);
     errno = saved_errno;
+}
+
+/* Nor do calls through dlsym on the library's own handle. MPI_Initialized may be asked at any
+ * time, and is the same in every ABI. */
+__attribute__((destructor)) static void explain_bypassed_mpi(void)
+{
+    void *library = bound ? NULL : open_loaded(mprof_objects_find("PMPI_Initialized"));
+    int (*ask)(int *) = find_in(library, "PMPI_Initialized");
+    int initialized = 0;
+    if (ask && ask(&initialized) == 0 && initialized && mpi_is_wanted())
+        mprof_warn("MPI was not traced: %s took its functions from the library's own handle; "
+                   "look them up in the global scope instead",
+                   program_invocation_name);
 }

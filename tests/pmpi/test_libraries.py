@@ -3,6 +3,7 @@
 import fnmatch
 import pathlib
 import re
+import sys
 
 import pytest
 
@@ -133,6 +134,14 @@ def test_a_static_mpi_runs_untraced():
     assert done.stdout == run([program]).stdout
     assert ["linked statically" in line for line in warnings(done) if "MPI" in line] == [True]
     assert "linked statically" in run([MPROF, "--check", program]).stdout
+
+
+@pytest.mark.parametrize("use, said", [("MPI_Init(None, None); mpi.MPI_Finalize()", [True]),
+                                       ("MPI_Init", [])], ids=["used", "only-loaded"])
+def test_calls_through_the_librarys_handle_are_explained(mpi, use, said):
+    script = f"import ctypes; mpi = ctypes.CDLL('{library_of(mpi)[0]}'); mpi.{use}"
+    done = mpi.profile(1, sys.executable, "-c", script)
+    assert ["own handle" in line for line in warnings(done)] == said
 
 
 def test_the_override_and_provenance(mpi):
