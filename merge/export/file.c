@@ -41,7 +41,6 @@ static void write_pending(struct mprof_export_file *file)
         else if (errno != EINTR)
             file->system_error = errno;
     }
-    file->written_bytes += file->pending.length;
     file->pending.length = 0;
 }
 

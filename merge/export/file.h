@@ -7,7 +7,6 @@
 
 struct mprof_export_file {
     struct mprof_text pending; /* append here, then call mprof_export_file_drain */
-    uint64_t written_bytes;
     const char *path;
     char *temporary_path;
     bool is_nameless;

@@ -53,8 +53,7 @@ static void add_data(struct mprof_text *page, const char *id, struct mprof_text 
 
 static void add_job(struct mprof_text *json, const struct mprof_job *job, const char *source)
 {
-    mprof_text_printf(json, "{\"start\":%" PRId64 ",\"end\":%" PRId64 ",\"version\":\"%s\"",
-                      job->start_ns, job->end_ns, MPROF_VERSION);
+    mprof_text_printf(json, "{\"start\":%" PRId64 ",\"end\":%" PRId64, job->start_ns, job->end_ns);
     mprof_text_add(json, ",\"source\":");
     mprof_escape_json(json, source);
     mprof_text_add(json, ",\"ranks\":[");
