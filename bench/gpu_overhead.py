@@ -6,17 +6,26 @@ from collections.abc import Iterator
 
 from measure import BUILD, MPROF, ROOT, Figures, Result, interleaved, run
 
+BARE_CUPTI = BUILD / "bench" / "libbare_cupti.so"
 TOOLS: dict[str, list[str]] = {
     "plain": [],
-    "cupti": ["env", f"CUDA_INJECTION64_PATH={BUILD / 'bench' / 'libbare_cupti.so'}"],
+    "cupti": ["env", f"CUDA_INJECTION64_PATH={BARE_CUPTI}"],
     "mprof": [MPROF, "--quiet"],
     "nsys": ["nsys", "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none"],
 }
 LAUNCHES = [str(BUILD / "bench" / "launches")]
 
 
+def run_under(tool: str, program: list[str]) -> Figures:
+    figures = run(TOOLS[tool] + program)
+    # A run whose injection library did not load would pass for a very cheap tracer.
+    if tool == "cupti" and "cupti_delivered" not in figures:
+        sys.exit(f"bare CUPTI recorded nothing: is {BARE_CUPTI} built?")
+    return figures
+
+
 def side_by_side(rounds: int, program: list[str], *tools: str) -> dict[str, Figures]:
-    return interleaved({tool: functools.partial(run, TOOLS[tool] + program) for tool in tools},
+    return interleaved({tool: functools.partial(run_under, tool, program) for tool in tools},
                        rounds)
 
 
