@@ -29,6 +29,7 @@ static void write_event(const struct mprof_job *job, const struct mprof_gpu_even
         MPROF_TEXT(mprof_memory_kind_name(copy->source_memory)),
         MPROF_TEXT(mprof_memory_kind_name(copy->destination_memory)),
         MPROF_KERNEL_CELL(event, replayed),
+        MPROF_INTEGER_IF(!is_kernel, mprof_copy_is_migration(copy)),
     };
     sink->row(sink, cells);
 }
@@ -60,6 +61,7 @@ static bool write_trace(struct mprof_job *job, struct mprof_sink *sink, struct m
         {"source", MPROF_CELL_TEXT},
         {"destination", MPROF_CELL_TEXT},
         {"replayed", MPROF_CELL_INTEGER},
+        {"migration", MPROF_CELL_INTEGER},
     };
     struct mprof_gpu_events events = mprof_gpu_events_open(job);
 

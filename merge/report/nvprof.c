@@ -62,6 +62,23 @@ static struct mprof_shown copy_name(unsigned kind)
     return shown;
 }
 
+/* nvprof names a migration one way in its trace, and another in its summary. */
+struct migration_names {
+    const char *in_trace, *in_summary;
+};
+
+static struct migration_names migration_names(unsigned kind)
+{
+    switch (kind) {
+    case MPROF_COPY_HOST_TO_DEVICE:
+        return (struct migration_names){"[Unified Memory Memcpy HtoD]", "Host To Device"};
+    case MPROF_COPY_DEVICE_TO_HOST:
+        return (struct migration_names){"[Unified Memory Memcpy DtoH]", "Device To Host"};
+    default:
+        return (struct migration_names){"[Unified Memory Memcpy DtoD]", "Device To Device"};
+    }
+}
+
 static struct mprof_shown memory_name(unsigned kind)
 {
     struct mprof_shown shown;
@@ -69,6 +86,25 @@ static struct mprof_shown memory_name(unsigned kind)
     snprintf(shown.text, sizeof(shown.text), "%s", mprof_memory_kind_name(kind));
     shown.text[0] = (char)toupper((unsigned char)shown.text[0]);
     return shown;
+}
+
+/* By kind. A migration's `variant` is 1. Past --max-size it was counted as a copy. */
+static void sum_copies(struct mprof_job *job, struct mprof_totals *copies,
+                       struct mprof_totals *migrations)
+{
+    struct mprof_scan scan = mprof_scan_with_progress(job, MPROF_TABLE_COPIES,
+                                                      "start end correlation kind source_memory");
+
+    for (const struct mprof_copy_row *row; (row = mprof_scan_advance(&scan));) {
+        struct mprof_total_key key = {.kind = row->kind, .variant = mprof_copy_is_migration(row)};
+        mprof_totals_add(key.variant ? migrations : copies, key, 1, row->end - row->start);
+    }
+    mprof_scan_close(&scan);
+    MPROF_EACH (row, &job->unstored) {
+        if (row->table == MPROF_TABLE_COPIES)
+            mprof_totals_add(copies, (struct mprof_total_key){.kind = row->kind}, row->calls,
+                             row->time);
+    }
 }
 
 /* Frees the totals. Those of copies have no name. */
@@ -88,7 +124,9 @@ static void write_section(const struct mprof_job *job, const char *type,
             MPROF_INTEGER(total->time_ns),
             MPROF_INTEGER(total->calls),
             MPROF_SPREAD_CELLS(total),
-            MPROF_TEXT(total->key.name ? mprof_job_string(job, total->key.name) : copy.text),
+            MPROF_TEXT(total->key.name      ? mprof_job_string(job, total->key.name)
+                       : total->key.variant ? migration_names(total->key.kind).in_summary
+                                            : copy.text),
         };
         sink->row(sink, cells);
     }
@@ -104,18 +142,19 @@ static bool write_sections(struct mprof_job *job, bool gpu, bool api, struct mpr
         {"Avg", MPROF_CELL_NANOSECONDS},  {"Min", MPROF_CELL_NANOSECONDS},
         {"Max", MPROF_CELL_NANOSECONDS},  {"Name", MPROF_CELL_TEXT},
     };
-    struct mprof_totals totals = {0};
+    struct mprof_totals totals = {0}, migrations = {0};
 
     begin(sink, columns, MPROF_COUNT(columns));
     if (gpu) {
         mprof_sum_gpu_table(job, MPROF_TABLE_KERNELS, MPROF_BY_NAME, &totals);
-        mprof_sum_gpu_table(job, MPROF_TABLE_COPIES, MPROF_BY_NAME, &totals);
+        sum_copies(job, &totals, &migrations);
         write_section(job, "GPU activities", &totals, sink);
     }
     if (api) {
         mprof_sum_gpu_table(job, MPROF_TABLE_CUDA_CALLS, MPROF_BY_NAME, &totals);
         write_section(job, "API calls", &totals, sink);
     }
+    write_section(job, "Unified Memory", &migrations, sink);
     return mprof_job_check(job, error);
 }
 
@@ -143,6 +182,7 @@ static void write_event(const struct mprof_job *job, const struct mprof_gpu_even
     struct mprof_shown name = copy_name(copy->kind), source = memory_name(copy->source_memory),
                        destination = memory_name(copy->destination_memory);
     int64_t time_ns = event->end_ns - event->start_ns;
+    bool migrates = mprof_copy_is_migration(copy);
     const struct mprof_cell cells[] = {
         MPROF_INTEGER(event->start_ns),
         MPROF_INTEGER(time_ns),
@@ -152,10 +192,12 @@ static void write_event(const struct mprof_job *job, const struct mprof_gpu_even
         MPROF_TEXT(source.text),
         MPROF_TEXT(destination.text),
         MPROF_TEXT(device),
-        MPROF_INTEGER(event->context),
-        MPROF_INTEGER(event->stream),
-        MPROF_TEXT(event->is_kernel ? mprof_job_string(job, event->kernel->name) : name.text),
-        MPROF_INTEGER(event->correlation),
+        MPROF_INTEGER_IF(!migrates, event->context),
+        MPROF_INTEGER_IF(!migrates, event->stream),
+        MPROF_TEXT(event->is_kernel ? mprof_job_string(job, event->kernel->name)
+                   : migrates       ? migration_names(copy->kind).in_trace
+                                    : name.text),
+        MPROF_INTEGER_IF(!migrates, event->correlation),
         MPROF_INTEGER(event->rank),
     };
     sink->row(sink, cells);

@@ -163,6 +163,8 @@ def test_managed_memory_migrates_both_ways():
     case("managed")
     assert sorted(columns(report("copies"), "kind", "source", "bytes")) == [
         ("DtoH", "managed", 8 << 20), ("HtoD", "managed", 8 << 20)]
+    assert sorted(columns(report("nvprof-gpu-summary")[2:], "Type", "Name")) == [
+        ("Unified Memory", "Device To Host"), ("Unified Memory", "Host To Device")]
     assert columns(report("memory"), "kind", "peak_bytes", "final_bytes") == [
         ("managed", 8 << 20, 0)]
 

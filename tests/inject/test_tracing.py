@@ -131,6 +131,16 @@ def test_peer_copies_and_migrations():
         (C.COPY_PEER, 512, 1, 0, C.MEMORY_DEVICE)]
 
 
+def test_a_migration_is_not_taken_for_a_copy_of_the_program():
+    printed = play("init push:step launch:a sync 2*migrate:4194304 pop",
+                   "--print-gpu-summary", "--print-gpu-trace").stderr
+    assert printed.count("[Unified Memory Memcpy HtoD]") == 2 and "CUDA memcpy" not in printed
+    assert columns(report("nvprof-gpu-summary")[1:], "Type", "Calls", "Name") == [
+        ("GPU activities", 1, "a"), ("Unified Memory", 2, "Host To Device")]
+    (step,) = report("nvtx")
+    assert step["gpu_ns"] == step["kernel_ns"] > 0
+
+
 def test_occupancy_and_its_limiter():
     play("init shape:768,16,0 shape:32,16,0 shape:128,16,41024 shape:256,72,0 sync")
     assert kernels("occupancy_permille", "occupancy_limiter") == [

@@ -190,3 +190,40 @@ def test_nvprof_tables_have_its_columns_and_a_row_of_units():
     assert nvprof(job, "api-trace") == [
         "Start,Duration,Name,Correlation_ID", "ns,ns,,", "5,20,cudaMemcpy,3"]
     assert nvprof(Job(2), "api-trace")[0].endswith(",Rank")
+
+
+def job_with_migrations():
+    job = Job(1, gpus={0: 2})
+    managed = dict(bytes=40, source_memory=C.MEMORY_MANAGED, destination_memory=C.MEMORY_MANAGED)
+    job.cuda_call(0, "cudaMemcpy", 5, 25, correlation=3)
+    job.copy(0, C.COPY_HOST_TO_DEVICE, 10, 20, context=1, stream=7, correlation=3, **managed)
+    job.kernel(0, "step()", 100, 130, context=1, stream=7, correlation=4)
+    for kind, start, end in [(C.COPY_HOST_TO_DEVICE, 101, 105), (C.COPY_HOST_TO_DEVICE, 105, 113),
+                             (C.COPY_PEER, 120, 122), (C.COPY_DEVICE_TO_HOST, 200, 206)]:
+        job.copy(0, kind, start, end, **managed)
+    return job
+
+
+def test_nvprof_summaries_keep_migrations_apart_from_copies():
+    job = job_with_migrations()
+    job.add("unstored", rank=0, table=C.TABLE_COPIES, gpu=job.gpu_of(0),
+            kind=C.COPY_HOST_TO_DEVICE, calls=2, time=10, bytes=5)
+    gpu = ["GPU activities,60,30,1,30,30,30,step()",
+           "GPU activities,40,20,3,6,10,10,[CUDA memcpy HtoD]"]
+    api = ["API calls,100,20,1,20,20,20,cudaMemcpy"]
+    migrations = ["Unified Memory,60,12,2,6,4,8,Host To Device",
+                  "Unified Memory,30,6,1,6,6,6,Device To Host",
+                  "Unified Memory,10,2,1,2,2,2,Device To Device"]
+    assert nvprof(job, "summary")[2:] == gpu + api + migrations
+    assert nvprof(job, "gpu-summary")[2:] == gpu + migrations
+    assert nvprof(job, "api-summary")[2:] == api
+
+
+def test_traces_tell_migrations_from_copies_of_managed_memory():
+    job = job_with_migrations()
+    _units, *trace = job.report("nvprof-gpu-trace")
+    assert columns(trace, "Name Size Context Stream Correlation_ID") == [
+        ("[CUDA memcpy HtoD]", 40, 1, 7, 3), ("step()", "", 1, 7, 4),
+        *[(f"[Unified Memory Memcpy {way}]", 40, "", "", "")
+          for way in ("HtoD", "HtoD", "DtoD", "DtoH")]]
+    assert [row["migration"] for row in job.report("gpu-trace")] == [0, "", 1, 1, 1, 1]
