@@ -148,7 +148,8 @@ install_test_dependencies() {
     test_python >/dev/null || require_packages python3-pytest python3-h5py
     want_packages libopenmpi-dev openmpi-bin libmpich-dev mpich gfortran python3-mpi4py \
         hdf5-tools lammps lammps-examples hpcc git otf2-tools chromium chromium-driver \
-        python3-pytest-xdist python3-selenium dpkg-dev file man-db environment-modules
+        python3-pytest-xdist python3-selenium dpkg-dev file man-db environment-modules \
+        jupyter-core python3-nbclient python3-ipykernel
     want_cupti
     has node || want_packages nodejs
     # It holds Perfetto's trace processor.

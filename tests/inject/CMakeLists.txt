@@ -3,10 +3,13 @@ if(NOT MPROF_CUPTI_FOUND)
 endif()
 
 add_subdirectory(double)
+add_subdirectory(mpi)
 mprof_unit_test(node mprof_cuda_devices cuda_double)
 add_executable(driver_only driver_only.c)
 target_link_libraries(driver_only PRIVATE double_driver)
 add_library(other_host MODULE other_host.c)
+add_library(notebook_work MODULE notebook_work.c)
+target_link_libraries(notebook_work PRIVATE cuda_double)
 
 if(EXISTS ${MPROF_CUDA_INCLUDE_DIR}/nvtx3/nvToolsExt.h)
   add_executable(play play.c play_nccl.c)

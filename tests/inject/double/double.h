@@ -91,6 +91,11 @@ void double_release(uint64_t bytes);
 void double_migrate_to_device(uint64_t bytes);
 void double_profiler(int started);
 
+/* An allocation with an address, which the host cannot read; and where the bytes at such an address
+ * are kept, or NULL for any other. For one thread. */
+void *double_device_memory(size_t bytes);
+void *double_device_contents(const void *address);
+
 /* A runtime call that does nothing else: the name must be one that calls.c lists. */
 void double_call(const char *name);
 
