@@ -139,11 +139,13 @@ static void describe(struct mprof_rank_clock *clock, const struct mprof_domain *
     row->method = (uint8_t)domain->method;
 }
 
-bool mprof_aligner_solve(struct mprof_aligner *aligner, struct mprof_error *error)
+bool mprof_aligner_solve(struct mprof_aligner *aligner, const struct mprof_team *team,
+                         struct mprof_error *error)
 {
     if (!aligner->formed)
         form(aligner);
     struct mprof_domains *domains = &aligner->domains;
+    aligner->evidence.team = team;
     if (domains->count > 1)
         mprof_fit(domains, &aligner->evidence);
     mprof_repair(domains, &aligner->evidence);

@@ -8,6 +8,7 @@
 
 #include "common/error.h"
 #include "merge/align/rank_clock.h"
+#include "merge/team/team.h"
 
 struct mprof_aligner;
 
@@ -45,8 +46,11 @@ struct mprof_align_member {
 void mprof_aligner_add_barrier(struct mprof_aligner *aligner,
                                const struct mprof_align_member *members, size_t count);
 
-/* Fits the clocks, and repairs them until all the evidence holds. */
-bool mprof_aligner_solve(struct mprof_aligner *aligner, struct mprof_error *error);
+/* Fits the clocks, and repairs them until all the evidence holds. Each member of the team has added
+ * all ranks and its share of the evidence. All get the same clocks; the leader alone the counts of
+ * repairs. */
+bool mprof_aligner_solve(struct mprof_aligner *aligner, const struct mprof_team *team,
+                         struct mprof_error *error);
 
 /* After solving; from any thread. NULL for a rank that was not added. */
 const struct mprof_rank_clock *mprof_aligner_clock(const struct mprof_aligner *aligner,

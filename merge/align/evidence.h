@@ -20,6 +20,7 @@ struct mprof_event_pair {
 #define MPROF_NEVER INT64_MAX
 
 struct mprof_clock_evidence {
+    const struct mprof_team *team; /* each member has all probes, and a share of the rest */
     struct mprof_sorter *probes;   /* orders from mprof's own exchange */
     struct mprof_sorter *orders;   /* the application's */
     struct mprof_sorter *barriers; /* each one's parts, then a pair with domain UINT32_MAX */

@@ -12,13 +12,14 @@ enum {
 /* A bit for each ordered pair of domains. */
 struct pair_set {
     uint64_t *words;
-    size_t row_words;
+    size_t row_words, word_count;
 };
 
 static struct pair_set pair_set_create(size_t domains)
 {
     size_t row_words = domains / 64 + 1;
-    return (struct pair_set){mprof_allocate(domains * row_words, sizeof(uint64_t)), row_words};
+    return (struct pair_set){mprof_allocate(domains * row_words, sizeof(uint64_t)), row_words,
+                             domains * row_words};
 }
 
 static void pair_set_add(struct pair_set *set, uint32_t from, uint32_t to)
@@ -29,6 +30,28 @@ static void pair_set_add(struct pair_set *set, uint32_t from, uint32_t to)
 static bool pair_set_has(const struct pair_set *set, uint32_t from, uint32_t to)
 {
     return set->words[from * set->row_words + to / 64] >> (to % 64) & 1;
+}
+
+static void put_pairs(void *context, struct mprof_parcel *parcel)
+{
+    const struct pair_set *set = context;
+    for (size_t i = 0; i < set->word_count; i++)
+        if (set->words[i]) {
+            MPROF_PUT(parcel, i);
+            MPROF_PUT(parcel, set->words[i]);
+        }
+}
+
+static void take_pairs(void *context, struct mprof_parcel *parcel)
+{
+    struct pair_set *set = context;
+    while (mprof_parcel_has_more(parcel)) {
+        size_t i;
+        uint64_t word;
+        MPROF_TAKE(parcel, i);
+        MPROF_TAKE(parcel, word);
+        set->words[i] |= word;
+    }
 }
 
 static void note_orders(struct pair_set *set, struct mprof_sorter *orders)
@@ -149,6 +172,7 @@ void mprof_links_choose(struct mprof_links *links, const struct mprof_domains *d
     note_orders(&choice.exchanged, evidence->probes);
     note_orders(&choice.ordered, evidence->orders);
     note_barriers(&choice.ordered, evidence);
+    mprof_team_pool(evidence->team, put_pairs, take_pairs, &choice.ordered);
     for (uint32_t domain = 0; domain < count; domain++)
         choice.parents[domain] = domain;
     for (enum pair_kind kind = PAIR_EXCHANGED; kind < PAIR_NONE; kind++)
@@ -188,8 +212,48 @@ double mprof_link_slack(const struct mprof_link *link, int side, const struct mp
 struct measurement {
     struct mprof_links *links;
     const struct mprof_domains *domains;
+    size_t slots;
     float *slacks; /* of the limit in the same slot; INFINITY if that is empty */
 };
+
+struct candidate {
+    struct mprof_limit limit;
+    uint32_t slot;
+    float slack;
+};
+
+/* Ties are broken by value, so that the order of arrival does not matter. */
+static void keep_if_tighter(struct measurement *measurement, struct candidate new)
+{
+    struct mprof_limit *kept = &measurement->links->all_limits[new.slot];
+    float *least = &measurement->slacks[new.slot];
+    if (new.slack < *least ||
+        (new.slack == *least &&
+         (new.limit.x < kept->x || (new.limit.x == kept->x &&new.limit.y < kept->y)))) {
+        *least = new.slack;
+        *kept = new.limit;
+    }
+}
+
+static void put_limits(void *context, struct mprof_parcel *parcel)
+{
+    const struct measurement *measurement = context;
+    for (uint32_t slot = 0; slot < measurement->slots; slot++) {
+        struct candidate kept = {measurement->links->all_limits[slot], slot,
+                                 measurement->slacks[slot]};
+        if (kept.slack < INFINITY)
+            MPROF_PUT(parcel, kept);
+    }
+}
+
+static void take_limits(void *measurement, struct mprof_parcel *parcel)
+{
+    while (mprof_parcel_has_more(parcel)) {
+        struct candidate other;
+        MPROF_TAKE(parcel, other);
+        keep_if_tighter(measurement, other);
+    }
+}
 
 static void offer(struct measurement *measurement, const struct mprof_arc *arc, int64_t before,
                   int64_t after)
@@ -203,14 +267,9 @@ static void offer(struct measurement *measurement, const struct mprof_arc *arc, 
     struct mprof_limit *slot = &link->sides[arc->side].items[(size_t)(stretch < 0      ? 0
                                                                       : stretch > last ? last
                                                                                        : stretch)];
-    float *best = &measurement->slacks[slot - links->all_limits];
     float slack = (float)mprof_link_slack(link, arc->side, &limit, measurement->domains);
-    /* Ties are broken by value, so that the order of arrival does not matter. */
-    if (slack < *best ||
-        (slack == *best && (limit.x < slot->x || (limit.x == slot->x && limit.y < slot->y)))) {
-        *best = slack;
-        *slot = limit;
-    }
+    keep_if_tighter(measurement,
+                    (struct candidate){limit, (uint32_t)(slot - links->all_limits), slack});
 }
 
 static const struct mprof_arc *find_arc(const struct mprof_arcs *arcs, uint32_t to)
@@ -261,12 +320,14 @@ void mprof_links_measure(struct mprof_links *links, const struct mprof_domains *
                          struct mprof_clock_evidence *evidence)
 {
     size_t slots = 2 * links->count * links->stretches;
-    struct measurement measurement = {links, domains, mprof_allocate(slots + 1, sizeof(float))};
+    struct measurement measurement = {links, domains, slots,
+                                      mprof_allocate(slots + 1, sizeof(float))};
     for (size_t slot = 0; slot < slots; slot++)
         measurement.slacks[slot] = INFINITY;
     measure_orders(&measurement, evidence->probes);
     measure_orders(&measurement, evidence->orders);
     measure_barriers(&measurement, evidence);
+    mprof_team_pool(evidence->team, put_limits, take_limits, &measurement);
 
     for (size_t i = 0; i < 2 * links->count; i++) {
         struct mprof_limits *side = &links->items[i / 2].sides[i % 2];

@@ -30,6 +30,49 @@ static void note_pin(void *context, const struct mprof_event_pair *order)
     pass->found = true;
 }
 
+static void put_pins(void *context, struct mprof_parcel *parcel)
+{
+    const struct repair_pass *pass = context;
+    for (size_t d = 0; d < pass->domains->count; d++)
+        MPROF_EACH (pin, &pass->by_domain[d].pins) {
+            MPROF_PUT(parcel, d);
+            MPROF_PUT(parcel, *pin);
+        }
+}
+
+static void take_pins(void *context, struct mprof_parcel *parcel)
+{
+    struct repair_pass *pass = context;
+    while (mprof_parcel_has_more(parcel)) {
+        size_t d;
+        MPROF_TAKE(parcel, d);
+        mprof_parcel_take(parcel, MPROF_PUSH(&pass->by_domain[d].pins), sizeof(struct mprof_pin));
+        pass->found = true;
+    }
+}
+
+static void put_counts(void *context, struct mprof_parcel *parcel)
+{
+    const struct mprof_domains *domains = context;
+    for (size_t i = 0; i < domains->ranks.count; i++)
+        if (domains->ranks.items[i].row.repairs) {
+            MPROF_PUT(parcel, i);
+            MPROF_PUT(parcel, domains->ranks.items[i].row);
+        }
+}
+
+static void take_counts(void *context, struct mprof_parcel *parcel)
+{
+    struct mprof_domains *domains = context;
+    while (mprof_parcel_has_more(parcel)) {
+        size_t i;
+        struct mprof_clock_row other;
+        MPROF_TAKE(parcel, i);
+        MPROF_TAKE(parcel, other);
+        domains->ranks.items[i].row.repairs += other.repairs;
+    }
+}
+
 static double largest_move(const struct mprof_timeline *timeline)
 {
     double largest = 0;
@@ -48,6 +91,7 @@ void mprof_repair(struct mprof_domains *domains, struct mprof_clock_evidence *ev
     do {
         pass.found = false;
         mprof_clock_evidence_visit_broken(evidence, domains, note_pin, &pass);
+        mprof_team_pool(evidence->team, put_pins, take_pins, &pass);
         for (size_t d = 0; d < domains->count; d++) {
             struct new_pins *found = &pass.by_domain[d];
             mprof_timeline_pin(&domains->items[d].timeline, found->pins.items, found->pins.count);
@@ -56,6 +100,7 @@ void mprof_repair(struct mprof_domains *domains, struct mprof_clock_evidence *ev
         }
     } while (pass.found);
     free(pass.by_domain);
+    mprof_team_gather(evidence->team, put_counts, take_counts, domains);
     MPROF_EACH (domain, domains) {
         double move = largest_move(&domain->timeline);
         domain->error += move;

@@ -19,6 +19,7 @@ struct round {
     struct mprof_domains *domains;
     const struct mprof_bands *bands;
     struct wish *wishes; /* by domain, then knot */
+    size_t cells;
     bool wished;
 };
 
@@ -68,6 +69,33 @@ static void note_wishes(void *context, const struct mprof_event_pair *order)
     round->wished = true;
 }
 
+static void put_wishes(void *context, struct mprof_parcel *parcel)
+{
+    const struct round *round = context;
+    MPROF_PUT(parcel, round->wished);
+    for (size_t cell = 0; cell < round->cells; cell++)
+        if (round->wishes[cell].earlier > 0 || round->wishes[cell].later > 0) {
+            MPROF_PUT(parcel, cell);
+            MPROF_PUT(parcel, round->wishes[cell]);
+        }
+}
+
+static void take_wishes(void *context, struct mprof_parcel *parcel)
+{
+    struct round *round = context;
+    bool wished;
+    MPROF_TAKE(parcel, wished);
+    round->wished |= wished;
+    while (mprof_parcel_has_more(parcel)) {
+        size_t cell;
+        struct wish other;
+        MPROF_TAKE(parcel, cell);
+        MPROF_TAKE(parcel, other);
+        struct wish *wish = &round->wishes[cell];
+        *wish = (struct wish){fmaxf(wish->earlier, other.earlier), fmaxf(wish->later, other.later)};
+    }
+}
+
 static void grant_wishes(const struct round *round, size_t d, double *offsets)
 {
     const struct mprof_bands *bands = round->bands;
@@ -85,12 +113,13 @@ void mprof_settle(struct mprof_domains *domains, const struct mprof_bands *bands
                   struct mprof_clock_evidence *evidence)
 {
     size_t cells = domains->count * bands->grid.knots;
-    struct round round = {domains, bands, mprof_allocate(cells, sizeof(struct wish)), true};
+    struct round round = {domains, bands, mprof_allocate(cells, sizeof(struct wish)), cells, true};
     double *offsets = mprof_allocate(bands->grid.knots, sizeof(*offsets));
     for (int i = 0; i < MOST_ROUNDS && round.wished; i++) {
         round.wished = false;
         memset(round.wishes, 0, cells * sizeof(struct wish));
         mprof_clock_evidence_visit_broken(evidence, domains, note_wishes, &round);
+        mprof_team_pool(evidence->team, put_wishes, take_wishes, &round);
         for (size_t d = 0; d < domains->count; d++)
             if (domains->items[d].root != d)
                 grant_wishes(&round, d, offsets);

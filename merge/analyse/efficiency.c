@@ -1,6 +1,7 @@
 /* POP efficiencies for hosts and GPUs, and how much communication is hidden behind compute. */
 #include "merge/analyse/analysis.h"
 #include "merge/report/gpu_time.h"
+#include "merge/report/totals.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -70,42 +71,82 @@ static struct rank_times measure_rank(struct mprof_feed *calls, struct mprof_fee
     }
 }
 
+/* In a rank's `extra`. */
+enum {
+    MPI_NS,
+    COMPUTE_NS,
+    EITHER_NS,
+    POLLS_NS,
+    SEEN_NS
+};
+
+static struct mprof_period life_within(const struct mprof_rank_row *rank, struct mprof_period run)
+{
+    return (struct mprof_period){mprof_later(rank->start, run.start),
+                                 mprof_earlier(rank->end, run.end)};
+}
+
+static int64_t *figures_of(struct mprof_totals *by_rank, int32_t rank)
+{
+    return mprof_totals_at(by_rank, (struct mprof_total_key){.rank = rank})->extra;
+}
+
+static void measure_ranks(struct mprof_job *part, const void *request, void *result)
+{
+    struct mprof_totals own = {0}, *by_rank = result ? result : &own;
+    struct mprof_feed calls =
+        mprof_feed_open(part, MPROF_TABLE_MPI_CALLS, "start end between calls");
+    struct mprof_feed kernels = mprof_feed_open(part, MPROF_TABLE_KERNELS, "start end kind");
+    const struct mprof_period *run = request;
+
+    MPROF_EACH (rank, &part->ranks) {
+        if (!mprof_rank_is_to_replay(part, rank->rank))
+            continue;
+        mprof_feed_rank(&calls, rank->rank);
+        mprof_feed_rank(&kernels, rank->rank);
+        struct rank_times times = measure_rank(&calls, &kernels, life_within(rank, *run));
+        int64_t *figures = figures_of(by_rank, rank->rank);
+        figures[MPI_NS] = times.mpi.length_ns;
+        figures[COMPUTE_NS] = times.compute.length_ns;
+        figures[EITHER_NS] = times.either.length_ns;
+        figures[POLLS_NS] = times.polls_ns;
+        figures[SEEN_NS] = times.seen_ns;
+    }
+    mprof_scan_close(&kernels.scan);
+    mprof_scan_close(&calls.scan);
+    mprof_totals_gather(part->team, by_rank);
+}
+
 static struct hosts measure_hosts(struct mprof_job *job, const struct mprof_waits *waits)
 {
     const struct mprof_period run = mprof_run_of(job);
-    struct mprof_feed calls =
-        mprof_feed_open(job, MPROF_TABLE_MPI_CALLS, "start end between calls");
-    struct mprof_feed kernels = mprof_feed_open(job, MPROF_TABLE_KERNELS, "start end kind");
+    struct mprof_totals by_rank = {0};
     int64_t *counted_ns = mprof_allocate((size_t)waits->rank_limit, sizeof(*counted_ns));
     struct hosts hosts = {0};
 
+    mprof_job_divide(job, measure_ranks, &run, sizeof(run), &by_rank);
     MPROF_EACH (total, &job->mpi_summary)
         if (mprof_rank_is_recorded(job, total->rank))
             counted_ns[total->rank] += total->time;
     MPROF_EACH (rank, &job->ranks) {
         if (!mprof_rank_is_recorded(job, rank->rank))
             continue;
-        struct mprof_period alive = {mprof_later(rank->start, run.start),
-                                     mprof_earlier(rank->end, run.end)};
-        mprof_feed_rank(&calls, rank->rank);
-        mprof_feed_rank(&kernels, rank->rank);
-        struct rank_times times = measure_rank(&calls, &kernels, alive);
-        int64_t rowless_ns = mprof_later(counted_ns[rank->rank] - times.seen_ns, 0);
-        int64_t outside_ns = mprof_later(
-            mprof_period_ns(alive) - times.mpi.length_ns - times.polls_ns - rowless_ns, 0);
+        const int64_t *figures = figures_of(&by_rank, rank->rank);
+        int64_t rowless_ns = mprof_later(counted_ns[rank->rank] - figures[SEEN_NS], 0);
+        int64_t outside_ns = mprof_later(mprof_period_ns(life_within(rank, run)) - figures[MPI_NS] -
+                                             figures[POLLS_NS] - rowless_ns,
+                                         0);
         const struct mprof_account *on_gpu = waits->ranks[rank->rank].accounts[MPROF_STALL_GPU];
 
         add(&hosts.outside_mpi, outside_ns);
         hosts.blocked_ns += on_gpu ? (double)mprof_earlier(on_gpu->time_ns, outside_ns) : 0;
-        if (times.compute.length_ns) {
-            hosts.mpi_ns += (double)times.mpi.length_ns;
-            hosts.hidden_ns +=
-                (double)(times.mpi.length_ns + times.compute.length_ns - times.either.length_ns);
+        if (figures[COMPUTE_NS]) {
+            hosts.mpi_ns += (double)figures[MPI_NS];
+            hosts.hidden_ns += (double)(figures[MPI_NS] + figures[COMPUTE_NS] - figures[EITHER_NS]);
         }
     }
     free(counted_ns);
-    mprof_scan_close(&kernels.scan);
-    mprof_scan_close(&calls.scan);
+    mprof_totals_free(&by_rank);
     return hosts;
 }
 

@@ -158,7 +158,7 @@ static enum exit_status merge(const struct mprof_merge_command *command)
         status = give_up(EXIT_FAILED, &error);
     mprof_progress_end();
     if (job)
-        mprof_job_close(job);
+        mprof_combine_close(job);
     if (baseline)
         mprof_job_close(baseline);
     return status;

@@ -13,8 +13,9 @@ struct combining {
     const struct mprof_combine_request *request;
     struct mprof_scratch scratch;
     struct mprof_inputs inputs;
-    struct mprof_team *team; /* while other processes wait to help; else NULL */
-    const char *output;      /* NULL: the result is a temporary file, or the input itself */
+    struct mprof_team *team; /* NULL unless in parallel */
+    bool team_has_merged;
+    const char *output; /* NULL: the result is a temporary file, or the input itself */
 };
 
 /* Filters `job`, and closes it. */
@@ -35,8 +36,9 @@ static struct mprof_job *merge_ranks(struct combining *combining, const char *ou
 {
     char *path = output ? mprof_copy_text(output) : mprof_scratch_name(&combining->scratch, error);
     bool ok = false;
-    if (path && combining->team)
-        ok = mprof_parallel_lead(&combining->team, &combining->inputs, path, error);
+    combining->team_has_merged = path && combining->team;
+    if (combining->team_has_merged)
+        ok = mprof_parallel_merge(combining->team, &combining->inputs, path, error);
     else if (path)
         ok = mprof_merge_files(&combining->inputs, path, error);
     struct mprof_job *job = ok ? mprof_job_open(path, error) : NULL;
@@ -51,8 +53,6 @@ static struct mprof_job *make_job(struct combining *combining, struct mprof_erro
     if (!mprof_inputs_find(inputs, request->inputs, request->input_count, &combining->scratch,
                            error))
         return NULL;
-    if (inputs->merged)
-        mprof_parallel_dismiss(&combining->team);
     if (inputs->merged && !request->output)
         combining->output = NULL;
     const char *output = combining->output;
@@ -67,17 +67,30 @@ static struct mprof_job *make_job(struct combining *combining, struct mprof_erro
     return job;
 }
 
-static struct mprof_job *take_part(struct combining *combining, struct mprof_error *error)
+/* NULL for a temporary file, which is gone before the analyses start. */
+static const char *lasting_path(const struct combining *combining)
 {
-    if (combining->request->parallel && !(combining->team = mprof_team_join(error)))
+    if (combining->output || mprof_filter_kinds(&combining->request->filter))
+        return combining->output;
+    return combining->inputs.merged;
+}
+
+static struct mprof_job *work_in_team(struct combining *combining, struct mprof_error *error)
+{
+    struct mprof_team *team = combining->team = mprof_team_join(error);
+    if (!team)
         return NULL;
-    if (combining->team && combining->team->rank > 0) {
-        mprof_parallel_help(combining->team, &combining->scratch);
+    if (!mprof_team_leads(team)) {
+        mprof_parallel_help(team, &combining->scratch);
+        mprof_team_leave(team);
         *error = (struct mprof_error){0};
         return NULL;
     }
     struct mprof_job *job = make_job(combining, error);
-    mprof_parallel_dismiss(&combining->team);
+    if (!combining->team_has_merged)
+        mprof_parallel_skip_merge(team);
+    if (!mprof_parallel_share_job(team, job, lasting_path(combining)))
+        mprof_team_leave(team);
     return job;
 }
 
@@ -91,10 +104,20 @@ struct mprof_job *mprof_combine(const struct mprof_combine_request *request, con
     if (!mprof_filter_check(&request->filter, error) ||
         !mprof_scratch_open(&combining.scratch, combining.output, error))
         return NULL;
-    struct mprof_job *job = take_part(&combining, error);
+    struct mprof_job *job =
+        request->parallel ? work_in_team(&combining, error) : make_job(&combining, error);
     mprof_inputs_free(&combining.inputs);
     mprof_scratch_close(&combining.scratch);
     if (job)
         *written = combining.output;
     return job;
+}
+
+void mprof_combine_close(struct mprof_job *job)
+{
+    struct mprof_team *team = job->helpers;
+    mprof_job_release_helpers(job);
+    if (team)
+        mprof_team_leave(team);
+    mprof_job_close(job);
 }

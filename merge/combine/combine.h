@@ -28,4 +28,7 @@ struct mprof_combine_request {
 struct mprof_job *mprof_combine(const struct mprof_combine_request *request, const char **written,
                                 struct mprof_error *error);
 
+/* Closes the job, and lets the other processes go. */
+void mprof_combine_close(struct mprof_job *job);
+
 #endif

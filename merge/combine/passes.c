@@ -81,7 +81,7 @@ static bool run_pass(const char *label, size_t count, mprof_task *task, struct m
 static bool align(struct mprof_merge *merge, struct mprof_error *error)
 {
     mprof_progress_begin("Aligning clocks", 1);
-    if (!mprof_fit_clocks(merge, error))
+    if (!mprof_fit_clocks(merge, &mprof_team_of_one, error))
         return false;
     for (size_t slot = 0; slot < merge->source_count; slot++)
         mprof_rewrite_prepare(&merge->sources[slot]);

@@ -14,7 +14,11 @@ struct mprof_gpu *mprof_gpus_find(const struct mprof_job *job, const struct mpro
                                   uint32_t id)
 {
     const struct mprof_gpu_row *row = mprof_job_gpu(job, id);
-    return row ? &gpus->items[row - job->gpus.items] : NULL;
+    if (!row)
+        return NULL;
+    struct mprof_gpu *gpu = &gpus->items[row - job->gpus.items];
+    gpu->row = row;
+    return gpu;
 }
 
 void mprof_add_gpu_name(struct mprof_text *out, const struct mprof_job *job,
@@ -48,23 +52,50 @@ static void measure_copies(struct mprof_job *job, struct mprof_gpus *gpus)
     mprof_scan_close(&scan);
 }
 
-struct mprof_gpus *mprof_compare_gpus(struct mprof_job *job, struct mprof_period run,
-                                      struct mprof_error *error)
+static void measure(struct mprof_job *part, const void *request, void *result)
 {
     struct mprof_gpus *gpus = mprof_allocate(1, sizeof(*gpus));
 
-    gpus->count = job->gpus.count;
+    (void)request;
+    gpus->count = part->gpus.count;
     gpus->items = mprof_allocate(gpus->count, sizeof(*gpus->items));
+    measure_copies(part, gpus);
+    mprof_measure_gpu_time(part, gpus);
+    struct mprof_sorter *tallies = mprof_tally_shapes(part, gpus);
+    mprof_gather_gpus(part->team, gpus);
+    mprof_compare_shapes(part, gpus, tallies);
+    mprof_job_drop_sorter(part, tallies);
+    if (result)
+        *(struct mprof_gpus **)result = gpus;
+    else
+        mprof_gpus_free(gpus);
+}
+
+static void add_edges(struct mprof_gpu *gpu, struct mprof_period run)
+{
+    if (!gpu->ranks.count)
+        gpu->work = (struct mprof_period){run.end, run.end};
+    gpu->period.start = mprof_earlier(run.start, gpu->work.start);
+    gpu->period.end = mprof_later(run.end, gpu->work.end);
+    mprof_lose_time(&gpu->idle[MPROF_IDLE_BEFORE], gpu->period.start, gpu->work.start);
+    mprof_lose_time(&gpu->idle[MPROF_IDLE_AFTER], gpu->work.end, gpu->period.end);
+}
+
+struct mprof_gpus *mprof_compare_gpus(struct mprof_job *job, struct mprof_period run,
+                                      struct mprof_error *error)
+{
+    struct mprof_gpus *gpus;
+
+    mprof_job_divide(job, measure, NULL, 0, &gpus);
     gpus->partial = mprof_gpu_work_is_partial(job);
-    for (size_t i = 0; i < gpus->count; i++)
-        gpus->items[i] = (struct mprof_gpu){.row = &job->gpus.items[i], .period = run};
-    measure_copies(job, gpus);
-    if (mprof_measure_gpu_time(job, gpus, error) && mprof_compare_shapes(job, gpus, error)) {
-        mprof_read_gpu_conditions(job, gpus);
-        mprof_judge_gpus(job, gpus);
-        if (mprof_job_check(job, error))
-            return gpus;
+    for (size_t i = 0; i < gpus->count; i++) {
+        gpus->items[i].row = &job->gpus.items[i];
+        add_edges(&gpus->items[i], run);
     }
+    mprof_read_gpu_conditions(job, gpus);
+    mprof_judge_gpus(job, gpus);
+    if (mprof_job_check(job, error) && mprof_sorter_check(gpus->shapes, error))
+        return gpus;
     mprof_gpus_free(gpus);
     return NULL;
 }

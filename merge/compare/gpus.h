@@ -4,7 +4,7 @@
 
 #include "merge/replay/extent.h"
 #include "merge/report/units.h"
-#include "merge/spill/sorter.h"
+#include "merge/team/records.h"
 
 enum mprof_idle_cause {
     MPROF_IDLE_MPI,
@@ -44,8 +44,7 @@ static inline void mprof_lose_time(struct mprof_lost_time *lost, int64_t start, 
         return;
     lost->time_ns += end - start;
     lost->count++;
-    if (end - start > mprof_period_ns(lost->longest))
-        lost->longest = (struct mprof_period){start, end};
+    mprof_keep_longest(&lost->longest, (struct mprof_period){start, end});
 }
 
 struct mprof_traffic {
@@ -61,13 +60,14 @@ struct mprof_gpu_condition {
 };
 
 struct mprof_gpu {
-    const struct mprof_gpu_row *row;
-    struct mprof_rank_set ranks; /* that gave it work */
-    struct mprof_period work;    /* from its first to its last */
-    struct mprof_period period;  /* the run, widened to hold `work` */
+    const struct mprof_gpu_row *row; /* in a member's share, NULL until it is first found */
+    struct mprof_rank_set ranks;     /* that gave it work */
+    struct mprof_period work;        /* from its first to its last */
+    struct mprof_period period;      /* the run, widened to hold `work` */
 
     /* Unions of intervals. */
-    int64_t busy_ns, compute_ns, nccl_ns, copy_ns;
+    int64_t busy_ns, compute_ns, nccl_ns, memcpy_ns, memset_ns;
+    int64_t any_kernel_ns, copy_ns;         /* compute or NCCL; memcpy or memset */
     int64_t hidden_nccl_ns, hidden_copy_ns; /* while a compute kernel ran */
     struct mprof_lost_time contended;       /* several ranks had work outstanding */
     struct mprof_lost_time needless_sync;   /* gaps from a synchronisation straight to a launch */
@@ -135,11 +135,13 @@ void mprof_add_gpu_name(struct mprof_text *out, const struct mprof_job *job,
 /* As in "power-cap,thermal". */
 void mprof_add_throttle_reasons(struct mprof_text *out, uint64_t reasons);
 
-/* The steps of mprof_compare_gpus. */
-bool mprof_measure_gpu_time(struct mprof_job *job, struct mprof_gpus *gpus,
-                            struct mprof_error *error);
-bool mprof_compare_shapes(struct mprof_job *job, struct mprof_gpus *gpus,
-                          struct mprof_error *error);
+/* The steps of mprof_compare_gpus. The first four are teamwork: each member measures its share,
+ * and the leader gets the sums. */
+void mprof_measure_gpu_time(struct mprof_job *part, struct mprof_gpus *gpus);
+struct mprof_sorter *mprof_tally_shapes(struct mprof_job *part, struct mprof_gpus *gpus);
+void mprof_gather_gpus(const struct mprof_team *team, struct mprof_gpus *gpus);
+void mprof_compare_shapes(struct mprof_job *part, struct mprof_gpus *gpus,
+                          struct mprof_sorter *tallies);
 void mprof_read_gpu_conditions(struct mprof_job *job, struct mprof_gpus *gpus);
 void mprof_judge_gpus(const struct mprof_job *job, struct mprof_gpus *gpus);
 

@@ -89,9 +89,10 @@ static void close_tallies(struct mprof_map *tallies, struct mprof_sorter *parts)
     mprof_map_free(tallies);
 }
 
-static void tally_kernels(struct mprof_job *job, struct mprof_gpus *gpus,
-                          struct mprof_sorter *parts)
+struct mprof_sorter *mprof_tally_shapes(struct mprof_job *job, struct mprof_gpus *gpus)
 {
+    struct mprof_sorter *parts =
+        mprof_job_sorter(job, sizeof(struct mprof_shape_time), compare_shapes, SORTER_BYTES);
     struct mprof_map tallies = MPROF_MAP(struct tally_key, struct tally);
     struct mprof_scan scan =
         mprof_scan_fields(job, MPROF_TABLE_KERNELS,
@@ -117,6 +118,7 @@ static void tally_kernels(struct mprof_job *job, struct mprof_gpus *gpus,
     }
     close_tallies(&tallies, parts);
     mprof_scan_close(&scan);
+    return parts;
 }
 
 static double standard_error(const struct mprof_shape_time *time)
@@ -181,16 +183,14 @@ static void join_part(struct mprof_shape_time *whole, const struct mprof_shape_t
     whole->spread_ns += weight * (part->spread_ns - whole->spread_ns);
 }
 
-bool mprof_compare_shapes(struct mprof_job *job, struct mprof_gpus *gpus, struct mprof_error *error)
+void mprof_compare_shapes(struct mprof_job *job, struct mprof_gpus *gpus,
+                          struct mprof_sorter *tallies)
 {
-    struct mprof_sorter *parts =
-        mprof_sorter_create(sizeof(struct mprof_shape_time), compare_shapes, SORTER_BYTES);
+    struct mprof_confluence *parts = mprof_confluence_open(job->team, tallies);
     struct shape_times times = {0};
 
     gpus->shapes = mprof_sorter_create(sizeof(struct mprof_shape_time), NULL, SORTER_BYTES);
-    tally_kernels(job, gpus, parts);
-    mprof_sorter_rewind(parts);
-    for (const struct mprof_shape_time *part; (part = mprof_sorter_next(parts));) {
+    for (const struct mprof_shape_time *part; (part = mprof_confluence_next(parts));) {
         if (times.count && memcmp(&times.items->shape, &part->shape, sizeof(part->shape)) != 0)
             compare_shape(job, gpus, &times);
         if (times.count && times.items[times.count - 1].gpu == part->gpu)
@@ -200,7 +200,5 @@ bool mprof_compare_shapes(struct mprof_job *job, struct mprof_gpus *gpus, struct
     }
     compare_shape(job, gpus, &times);
     free(times.items);
-    bool sorted = mprof_sorter_check(parts, error) && mprof_sorter_check(gpus->shapes, error);
-    mprof_sorter_destroy(parts);
-    return sorted;
+    mprof_confluence_close(parts);
 }

@@ -28,7 +28,8 @@ struct blind_spot {
 
 struct sweep {
     struct mprof_job *job;
-    struct mprof_sorter *gaps, *demands;
+    struct mprof_windows gaps;
+    struct mprof_sorter *demands;
     MPROF_ARRAY(struct blind_spot) blind_spots; /* by rank and time; they do not overlap */
 };
 
@@ -38,9 +39,11 @@ static int compare_launches(const void *left, const void *right)
     return a->gpu != b->gpu ? MPROF_ORDER(a->gpu, b->gpu) : MPROF_ORDER(a->launch_ns, b->launch_ns);
 }
 
+/* Of all ranks, since another member's may share a GPU with ours. */
 static void load_blind_spots(struct sweep *sweep)
 {
-    struct mprof_scan scan = mprof_scan_fields(sweep->job, MPROF_TABLE_GAPS, "start end rank kind");
+    struct mprof_scan scan =
+        mprof_scan_fields(sweep->job->whole, MPROF_TABLE_GAPS, "start end rank kind");
     struct blind_spot *last = NULL;
 
     for (const struct mprof_gap_row *gap; (gap = mprof_scan_next(&scan));) {
@@ -83,8 +86,8 @@ static void add_gap(struct sweep *sweep, struct mprof_gpu *gpu, int64_t start,
     const int64_t due = mprof_earlier(launch + LAUNCH_LATENCY_NS, end);
 
     if (launch > start)
-        mprof_sorter_add(
-            sweep->gaps,
+        mprof_windows_add(
+            &sweep->gaps,
             &(struct mprof_window){start, launch, next->rank, next->thread, .owner = next->gpu,
                                    .role = after_kernel && !is_copy ? BETWEEN_KERNELS : 0});
     mprof_lose_time(&gpu->idle[is_copy ? MPROF_IDLE_COPY : MPROF_IDLE_LAUNCH], launch, due);
@@ -100,21 +103,19 @@ static void note_rank(struct mprof_rank_set *ranks, int32_t rank)
 }
 
 struct unions {
-    struct mprof_interval_union busy, compute, nccl, copy;
-    struct mprof_interval_union kernels, compute_or_copy;
+    struct mprof_interval_union by_work[MPROF_WORK_KINDS];
+    struct mprof_interval_union busy, kernels, copy, compute_or_copy;
 };
 
 static void add_to_unions(struct unions *unions, const struct mprof_gpu_interval *work)
 {
-    const bool compute = work->work == MPROF_WORK_COMPUTE, nccl = work->work == MPROF_WORK_NCCL;
-    struct mprof_interval_union *own = compute ? &unions->compute
-                                       : nccl  ? &unions->nccl
-                                               : &unions->copy;
+    const bool nccl = work->work == MPROF_WORK_NCCL;
+    const bool kernel = nccl || work->work == MPROF_WORK_COMPUTE;
 
-    mprof_interval_union_add(own, work->start_ns, work->end_ns);
+    mprof_interval_union_add(&unions->by_work[work->work], work->start_ns, work->end_ns);
     mprof_interval_union_add(&unions->busy, work->start_ns, work->end_ns);
-    if (compute || nccl)
-        mprof_interval_union_add(&unions->kernels, work->start_ns, work->end_ns);
+    mprof_interval_union_add(kernel ? &unions->kernels : &unions->copy, work->start_ns,
+                             work->end_ns);
     if (!nccl)
         mprof_interval_union_add(&unions->compute_or_copy, work->start_ns, work->end_ns);
 }
@@ -122,8 +123,11 @@ static void add_to_unions(struct unions *unions, const struct mprof_gpu_interval
 static void take_unions(struct mprof_gpu *gpu, const struct unions *unions)
 {
     gpu->busy_ns = unions->busy.length_ns;
-    gpu->compute_ns = unions->compute.length_ns;
-    gpu->nccl_ns = unions->nccl.length_ns;
+    gpu->compute_ns = unions->by_work[MPROF_WORK_COMPUTE].length_ns;
+    gpu->nccl_ns = unions->by_work[MPROF_WORK_NCCL].length_ns;
+    gpu->memcpy_ns = unions->by_work[MPROF_WORK_MEMCPY].length_ns;
+    gpu->memset_ns = unions->by_work[MPROF_WORK_MEMSET].length_ns;
+    gpu->any_kernel_ns = unions->kernels.length_ns;
     gpu->copy_ns = unions->copy.length_ns;
     gpu->hidden_nccl_ns = gpu->compute_ns + gpu->nccl_ns - unions->kernels.length_ns;
     gpu->hidden_copy_ns = gpu->compute_ns + gpu->copy_ns - unions->compute_or_copy.length_ns;
@@ -136,10 +140,9 @@ static const struct mprof_gpu_interval *sweep_gpu(struct sweep *sweep, struct mp
                                                   const struct mprof_gpu_interval *work)
 {
     struct unions unions = {0};
-    size_t users = 0;
+    size_t users;
 
-    MPROF_EACH (use, &sweep->job->gpu_uses)
-        users += use->gpu == gpu->row->id;
+    mprof_job_gpu_uses(sweep->job, work->gpu, &users);
     gpu->work = (struct mprof_period){work->start_ns, work->start_ns};
     for (; work && work->gpu == gpu->row->id; work = mprof_sorter_next(all)) {
         if (work->start_ns > gpu->work.end)
@@ -224,25 +227,14 @@ static void blame_host(void *context, struct mprof_window *gap, int64_t start, i
         mprof_lose_time(&gpu->needless_sync, gap->start, gap->end);
 }
 
-static void add_edges(struct mprof_gpu *gpu)
-{
-    if (!gpu->ranks.count)
-        gpu->work = (struct mprof_period){gpu->period.end, gpu->period.end};
-    gpu->period.start = mprof_earlier(gpu->period.start, gpu->work.start);
-    gpu->period.end = mprof_later(gpu->period.end, gpu->work.end);
-    mprof_lose_time(&gpu->idle[MPROF_IDLE_BEFORE], gpu->period.start, gpu->work.start);
-    mprof_lose_time(&gpu->idle[MPROF_IDLE_AFTER], gpu->work.end, gpu->period.end);
-}
-
-bool mprof_measure_gpu_time(struct mprof_job *job, struct mprof_gpus *gpus,
-                            struct mprof_error *error)
+void mprof_measure_gpu_time(struct mprof_job *job, struct mprof_gpus *gpus)
 {
     struct mprof_sorter *all = mprof_gpu_intervals(job);
     struct sweep sweep = {
         .job = job,
-        .gaps = mprof_windows_create(),
-        .demands =
-            mprof_sorter_create(sizeof(struct mprof_gpu_interval), compare_launches, SORTER_BYTES),
+        .gaps = mprof_windows_open(job),
+        .demands = mprof_job_sorter(job, sizeof(struct mprof_gpu_interval), compare_launches,
+                                    SORTER_BYTES),
     };
 
     load_blind_spots(&sweep);
@@ -250,16 +242,9 @@ bool mprof_measure_gpu_time(struct mprof_job *job, struct mprof_gpus *gpus,
         struct mprof_gpu *gpu = mprof_gpus_find(job, gpus, work->gpu);
         work = gpu ? sweep_gpu(&sweep, gpu, all, work) : mprof_sorter_next(all);
     }
-    MPROF_EACH (gpu, gpus)
-        add_edges(gpu);
     measure_contention(&sweep, gpus);
-    bool done = mprof_sorter_check(all, error) && mprof_sorter_check(sweep.demands, error);
-    mprof_sorter_destroy(all);
-    mprof_sorter_destroy(sweep.demands);
+    mprof_job_drop_sorter(job, all);
+    mprof_job_drop_sorter(job, sweep.demands);
     free(sweep.blind_spots.items);
-
-    done = done &&
-           mprof_overlay(job, sweep.gaps, NULL, blame_host, &(struct blaming){job, gpus}, error);
-    mprof_sorter_destroy(sweep.gaps);
-    return done;
+    mprof_overlay(&sweep.gaps, NULL, blame_host, &(struct blaming){job, gpus});
 }

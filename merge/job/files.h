@@ -10,13 +10,14 @@ struct mprof_job_files {
     char *text;
     MPROF_ARRAY(const char *) strings;
     MPROF_ARRAY(struct mprof_index_row) index; /* by table, then rank */
-    pthread_mutex_t lock;                      /* guards the next two */
+    struct mprof_gpu_use_row *uses_by_gpu;
+    pthread_mutex_t lock; /* guards the next two */
     bool failed;
     struct mprof_error failure;
 };
 
-/* NULL if the rank has no rows in that table. */
-const struct mprof_index_row *mprof_job_index(const struct mprof_job *job, enum mprof_table table,
-                                              int32_t rank);
+/* The rows of these ranks in an event table. */
+struct mprof_index_row mprof_job_stretch(const struct mprof_job *job, enum mprof_table table,
+                                         int64_t first_rank, int64_t last_rank);
 
 #endif

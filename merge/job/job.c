@@ -1,6 +1,9 @@
 /* Loads a merged file's small tables, and finds rows in them. */
 #include "merge/job/files.h"
 
+#include "common/map.h"
+#include "merge/team/team.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -130,6 +133,16 @@ static bool load_index(struct mprof_job *job, struct mprof_error *error)
     return true;
 }
 
+static void order_gpu_uses(struct mprof_job *job)
+{
+    const size_t count = job->gpu_uses.count, row_bytes = sizeof(*job->gpu_uses.items);
+    struct any_array copy = {mprof_allocate(count, row_bytes), count, count};
+    if (count)
+        memcpy(copy.items, job->gpu_uses.items, count * row_bytes);
+    order_rows(&copy, row_bytes, offsetof(struct mprof_gpu_use_row, gpu));
+    job->files->uses_by_gpu = copy.items;
+}
+
 static void find_span(struct mprof_job *job)
 {
     bool any = false;
@@ -165,6 +178,7 @@ static bool load(struct mprof_job *job, const char *path, struct mprof_error *er
             return false;
     if (!load_strings(job, error) || !load_index(job, error))
         return false;
+    order_gpu_uses(job);
     find_span(job);
     job->filters = (unsigned)strtoul(merge_provenance(job, MPROF_FILTER_KINDS_KEY), NULL, 10);
     return true;
@@ -175,6 +189,10 @@ struct mprof_job *mprof_job_open(const char *path, struct mprof_error *error)
     struct mprof_job *job = mprof_allocate(1, sizeof(*job));
     job->files = mprof_allocate(1, sizeof(*job->files));
     pthread_mutex_init(&job->files->lock, NULL);
+    job->whole = job;
+    job->team = &mprof_team_of_one;
+    job->first_rank = INT32_MIN;
+    job->last_rank = INT32_MAX;
     if (load(job, path, error))
         return job;
     mprof_job_close(job);
@@ -196,6 +214,7 @@ void mprof_job_close(struct mprof_job *job)
         mprof_reader_close(job->reader);
     pthread_mutex_destroy(&job->files->lock);
     free(job->files->text);
+    free(job->files->uses_by_gpu);
     free(job->files->strings.items);
     free(job->files->index.items);
     free(job->files);
@@ -212,14 +231,43 @@ uint32_t mprof_job_string_count(const struct mprof_job *job)
     return (uint32_t)job->files->strings.count;
 }
 
-const struct mprof_index_row *mprof_job_index(const struct mprof_job *job, enum mprof_table table,
-                                              int32_t rank)
+static const struct mprof_index_row *first_index_row(const struct mprof_job *job,
+                                                     enum mprof_table table, int64_t rank)
 {
-    struct mprof_index_row wanted = {.rank = rank, .table = (uint8_t)table};
-    if (!job->files->index.count)
-        return NULL;
-    return bsearch(&wanted, job->files->index.items, job->files->index.count, sizeof(wanted),
-                   compare_index_rows);
+    const struct mprof_index_row *rows = job->files->index.items;
+    size_t low = 0, high = job->files->index.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (rows[middle].table != table ? rows[middle].table < table : rows[middle].rank < rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return rows + low;
+}
+
+struct mprof_index_row mprof_job_stretch(const struct mprof_job *job, enum mprof_table table,
+                                         int64_t first_rank, int64_t last_rank)
+{
+    const struct mprof_index_row *first = first_index_row(job, table, first_rank);
+    const struct mprof_index_row *end = first_index_row(job, table, last_rank + 1);
+    if (first >= end)
+        return (struct mprof_index_row){0};
+    return (struct mprof_index_row){.first_row = first->first_row,
+                                    .rows = end[-1].first_row + end[-1].rows - first->first_row};
+}
+
+uint64_t mprof_job_fingerprint(const struct mprof_job *job)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < MPROF_COUNT(small_tables); i++) {
+        struct any_array array;
+        memcpy(&array, (const char *)job + small_tables[i].array, sizeof(array));
+        hash = mprof_hash(array.items, array.count * mprof_schema(small_tables[i].table)->row_bytes,
+                          hash);
+    }
+    return mprof_hash(job->files->index.items,
+                      job->files->index.count * sizeof(struct mprof_index_row), hash);
 }
 
 /* The first row with this key. Keys are mostly dense, so its place is guessed first. */
@@ -277,6 +325,18 @@ const struct mprof_comm_row *mprof_job_comm(const struct mprof_job *job, uint32_
 const struct mprof_site_row *mprof_job_site(const struct mprof_job *job, uint32_t id)
 {
     return FIND(job->sites, id, id);
+}
+
+const struct mprof_gpu_use_row *mprof_job_gpu_uses(const struct mprof_job *job, uint32_t gpu,
+                                                   size_t *count)
+{
+    const struct mprof_gpu_use_row *all = job->files->uses_by_gpu, *end = all + job->gpu_uses.count;
+    const struct mprof_gpu_use_row *first =
+        find_row(all, job->gpu_uses.count, sizeof(*all), offsetof(struct mprof_gpu_use_row, gpu),
+                 (int32_t)gpu);
+    for (*count = 0; first && first + *count < end && first[*count].gpu == gpu;)
+        ++*count;
+    return first;
 }
 
 /* The first member row of the communicator, or of the nearest ancestor that has any. */

@@ -22,6 +22,7 @@ enum mprof_filtered {
 
 struct mprof_analysis;
 struct mprof_job_files;
+struct mprof_team;
 
 /* The small tables, whole. Those with ids are ordered by id, the others by rank. */
 struct mprof_job {
@@ -48,6 +49,12 @@ struct mprof_job {
     void (*free_analysis)(struct mprof_analysis *analysis);
     struct mprof_reader *reader;
     struct mprof_job_files *files;
+
+    /* See teamwork.h. */
+    struct mprof_job *whole;
+    const struct mprof_team *team;
+    int64_t first_rank, last_rank;
+    struct mprof_team *helpers; /* processes to divide work with; if NULL, threads do it */
 };
 
 struct mprof_job *mprof_job_open(const char *path, struct mprof_error *error);
@@ -56,6 +63,9 @@ void mprof_job_close(struct mprof_job *job);
 /* "" for none or an unknown id. The text is the application's: any bytes but NUL. */
 const char *mprof_job_string(const struct mprof_job *job, uint32_t id);
 uint32_t mprof_job_string_count(const struct mprof_job *job); /* ids are below this */
+
+/* Tells this merged file from any other. */
+uint64_t mprof_job_fingerprint(const struct mprof_job *job);
 
 /* The filters that made this file, as options; "" if it holds the whole job. */
 const char *mprof_job_filter(const struct mprof_job *job);
@@ -71,6 +81,10 @@ const struct mprof_gpu_row *mprof_job_gpu(const struct mprof_job *job, uint32_t 
 const struct mprof_comm_row *mprof_job_comm(const struct mprof_job *job, uint32_t id);
 const struct mprof_site_row *mprof_job_site(const struct mprof_job *job, uint32_t id);
 
+/* The `gpu_uses` of one GPU, by rank. */
+const struct mprof_gpu_use_row *mprof_job_gpu_uses(const struct mprof_job *job, uint32_t gpu,
+                                                   size_t *count);
+
 /* World ranks in the communicator's order, group 0 first. The caller frees them. */
 int32_t *mprof_job_comm_members(const struct mprof_job *job, uint32_t comm, size_t *count);
 
@@ -84,7 +98,7 @@ struct mprof_scan {
     size_t row_bytes;
 };
 
-/* Starts on all ranks. For `columns` see mprof_cursor_open. */
+/* Starts on all ranks of the job or part. For `columns` see mprof_cursor_open. */
 void mprof_scan_open(struct mprof_scan *scan, struct mprof_job *job, enum mprof_table table,
                      uint64_t columns);
 
@@ -103,7 +117,8 @@ static inline const void *mprof_scan_next(struct mprof_scan *scan)
     return row;
 }
 
-/* False if any scan of this job has failed. Ask before trusting a result. */
+/* False if any scan or other work on this job has failed. Ask before trusting a result. */
 bool mprof_job_check(const struct mprof_job *job, struct mprof_error *error);
+void mprof_job_fail(struct mprof_job *job, const struct mprof_error *error);
 
 #endif

@@ -1,7 +1,10 @@
 /* Reads a merged file's event tables. */
 #include "merge/job/files.h"
+#include "merge/job/teamwork.h"
 
-static void record_failure(struct mprof_job *job, const struct mprof_error *error)
+#include <assert.h>
+
+void mprof_job_fail(struct mprof_job *job, const struct mprof_error *error)
 {
     pthread_mutex_lock(&job->files->lock);
     if (!job->files->failed)
@@ -22,8 +25,14 @@ bool mprof_job_check(const struct mprof_job *job, struct mprof_error *error)
 
 uint64_t mprof_job_rows(const struct mprof_job *job, enum mprof_table table, int32_t rank)
 {
-    const struct mprof_index_row *index = mprof_job_index(job, table, rank);
-    return index ? index->rows : 0;
+    return mprof_job_stretch(job, table, rank, rank).rows;
+}
+
+static void select_ranks(struct mprof_scan *scan, int64_t first, int64_t last)
+{
+    struct mprof_index_row stretch = mprof_job_stretch(scan->job, scan->table, first, last);
+    mprof_cursor_select(scan->cursor, stretch.first_row, stretch.rows);
+    scan->next = scan->end = NULL;
 }
 
 void mprof_scan_open(struct mprof_scan *scan, struct mprof_job *job, enum mprof_table table,
@@ -35,13 +44,14 @@ void mprof_scan_open(struct mprof_scan *scan, struct mprof_job *job, enum mprof_
         .cursor = mprof_cursor_open(job->reader, table, columns),
         .row_bytes = mprof_schema(table)->row_bytes,
     };
+    if (job->team->size > 1)
+        select_ranks(scan, job->first_rank, job->last_rank);
 }
 
 void mprof_scan_rank(struct mprof_scan *scan, int32_t rank)
 {
-    const struct mprof_index_row *index = mprof_job_index(scan->job, scan->table, rank);
-    mprof_cursor_select(scan->cursor, index ? index->first_row : 0, index ? index->rows : 0);
-    scan->next = scan->end = NULL;
+    assert(mprof_job_owns(scan->job, rank));
+    select_ranks(scan, rank, rank);
 }
 
 bool mprof_scan_refill(struct mprof_scan *scan)
@@ -51,7 +61,7 @@ bool mprof_scan_refill(struct mprof_scan *scan)
     struct mprof_error error;
     scan->next = scan->end = NULL;
     if (!mprof_cursor_next(scan->cursor, &rows, &count, &error)) {
-        record_failure(scan->job, &error);
+        mprof_job_fail(scan->job, &error);
         return false;
     }
     if (!count)

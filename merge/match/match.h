@@ -10,7 +10,8 @@ bool mprof_match_messages(struct mprof_merge *merge, uint32_t receiver, struct m
 void mprof_order_collectives(struct mprof_merge *merge, size_t shard);
 
 /* Gives each source its clock. */
-bool mprof_fit_clocks(struct mprof_merge *merge, struct mprof_error *error);
+bool mprof_fit_clocks(struct mprof_merge *merge, const struct mprof_team *team,
+                      struct mprof_error *error);
 
 /* After: only then is it known who came last. */
 void mprof_match_collectives(struct mprof_merge *merge, size_t shard);

@@ -34,7 +34,8 @@ void mprof_orderings_add_barrier(const struct mprof_merge *merge,
                               i + 1 < count ? MPROF_BARRIER_GOES_ON : MPROF_BARRIER_ENDS});
 }
 
-bool mprof_fit_clocks(struct mprof_merge *merge, struct mprof_error *error)
+bool mprof_fit_clocks(struct mprof_merge *merge, const struct mprof_team *team,
+                      struct mprof_error *error)
 {
     MPROF_ARRAY(struct mprof_align_member) barrier = {0};
     struct mprof_shuffle_reader *reader = mprof_shuffle_read(merge->orderings, 0);
@@ -52,7 +53,8 @@ bool mprof_fit_clocks(struct mprof_merge *merge, struct mprof_error *error)
     }
     mprof_shuffle_close(reader);
     free(barrier.items);
-    if (!mprof_spool_check(merge->spool, error) || !mprof_aligner_solve(merge->aligner, error))
+    if (!mprof_aligner_solve(merge->aligner, team, error) ||
+        !mprof_spool_check(merge->spool, error))
         return false;
     for (size_t slot = 0; slot < merge->source_count; slot++)
         merge->sources[slot].clock = mprof_aligner_clock(merge->aligner, merge->sources[slot].rank);

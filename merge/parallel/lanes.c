@@ -23,14 +23,17 @@ static void send_run(const struct mprof_team *team, int to, struct mprof_spool *
     }
 }
 
-static void send_lanes(const struct mprof_team *team, int to, struct mprof_shuffle *shuffle,
-                       bool to_leader)
+struct exchange {
+    const struct mprof_team *team;
+    struct mprof_shuffle *shuffle;
+};
+
+static void send_lanes(void *context, int to)
 {
+    const struct mprof_team *team = ((struct exchange *)context)->team;
+    struct mprof_shuffle *shuffle = ((struct exchange *)context)->shuffle;
     size_t lanes = shuffle->layout.lanes;
-    size_t first = to_leader ? 0 : mprof_team_first(team, to, lanes);
-    size_t end = !to_leader           ? mprof_team_first(team, to + 1, lanes)
-                 : to == MPROF_LEADER ? lanes
-                                      : 0;
+    size_t first = mprof_team_first(team, to, lanes), end = mprof_team_first(team, to + 1, lanes);
     struct mprof_parcel parcel = {0};
     for (size_t lane = first; lane < end; lane++) {
         MPROF_EACH (run, &shuffle->lanes[lane].runs)
@@ -69,28 +72,20 @@ static void take_blocks(struct mprof_shuffle *shuffle, struct mprof_parcel *parc
     }
 }
 
-static void receive_lanes(const struct mprof_team *team, int from, struct mprof_shuffle *shuffle)
+static void receive_lanes(void *context, int from)
 {
+    const struct exchange *exchange = context;
     struct mprof_parcel parcel = {0};
     struct arriving arriving = {0};
     do {
-        mprof_team_receive(team, from, &parcel);
-        take_blocks(shuffle, &parcel, &arriving);
+        mprof_team_receive(exchange->team, from, &parcel);
+        take_blocks(exchange->shuffle, &parcel, &arriving);
     } while (parcel.bytes);
     free(arriving.blocks.items);
     free(parcel.data);
 }
 
-/* In each round the processes pair off, so none waits for one that is waiting for a third. */
-void mprof_share_lanes(const struct mprof_team *team, struct mprof_shuffle *shuffle, bool to_leader)
+void mprof_share_lanes(const struct mprof_team *team, struct mprof_shuffle *shuffle)
 {
-    for (int round = 0; round < team->size; round++) {
-        int partner = (round - team->rank + team->size) % team->size;
-        if (partner < team->rank)
-            receive_lanes(team, partner, shuffle);
-        if (partner != team->rank)
-            send_lanes(team, partner, shuffle, to_leader);
-        if (partner > team->rank)
-            receive_lanes(team, partner, shuffle);
-    }
+    mprof_team_meet_all(team, send_lanes, receive_lanes, &(struct exchange){team, shuffle});
 }

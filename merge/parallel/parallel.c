@@ -6,6 +6,8 @@
 #include "merge/parallel/sharing.h"
 #include "merge/rewrite/rewrite.h"
 
+#include <stdlib.h>
+
 static bool all_well(struct mprof_share *share, bool ok, struct mprof_error *error)
 {
     return mprof_team_agree(share->team, ok && mprof_spool_check(share->merge.spool, error), error);
@@ -25,8 +27,8 @@ static bool gather(struct mprof_share *share, struct mprof_error *error)
     mprof_share_definitions(share);
     for (uint32_t slot = share->first_slot; slot < share->end_slot; slot++)
         mprof_gather(&share->merge, slot);
-    mprof_share_lanes(share->team, share->merge.sends, false);
-    mprof_share_lanes(share->team, share->merge.entries, false);
+    mprof_share_lanes(share->team, share->merge.sends);
+    mprof_share_lanes(share->team, share->merge.entries);
     return all_well(share, true, error);
 }
 
@@ -36,20 +38,17 @@ static bool match(struct mprof_share *share, struct mprof_error *error)
     for (uint32_t slot = share->first_slot; ok && slot < share->end_slot; slot++)
         ok = mprof_match_messages(&share->merge, slot, error);
     for_own_shards(share, mprof_order_collectives);
-    mprof_share_lanes(share->team, share->merge.orderings, true);
     return all_well(share, ok, error);
 }
 
 static bool align(struct mprof_share *share, struct mprof_error *error)
 {
-    if (!all_well(share, !mprof_share_leads(share) || mprof_fit_clocks(&share->merge, error),
-                  error))
+    if (!all_well(share, mprof_fit_clocks(&share->merge, share->team, error), error))
         return false;
-    mprof_share_clocks(share);
     for (size_t slot = 0; slot < share->merge.source_count; slot++)
         mprof_rewrite_prepare(&share->merge.sources[slot]);
     for_own_shards(share, mprof_match_collectives);
-    mprof_share_lanes(share->team, share->merge.collectives, false);
+    mprof_share_lanes(share->team, share->merge.collectives);
     return all_well(share, true, error);
 }
 
@@ -74,36 +73,55 @@ static bool run_passes(const struct mprof_team *team, const struct mprof_inputs 
     ready = ready && mprof_merge_init(&share.merge, inputs, (size_t)team->size, error);
     bool ok = mprof_team_agree(team, ready, error) && gather(&share, error) &&
               match(&share, error) && align(&share, error) && write_file(&share, output, error);
-    mprof_share_free_clocks(&share);
     if (ready)
         mprof_merge_free(&share.merge);
     return ok;
 }
 
-bool mprof_parallel_lead(struct mprof_team **team, const struct mprof_inputs *inputs,
-                         const char *path, struct mprof_error *error)
+bool mprof_parallel_merge(const struct mprof_team *team, const struct mprof_inputs *inputs,
+                          const char *path, struct mprof_error *error)
 {
     struct mprof_output *output = mprof_output_create(path, MPROF_FILE_MERGED, error);
-    mprof_send_inputs(*team, inputs);
-    bool ok = run_passes(*team, inputs, output, output != NULL, error);
-    mprof_team_leave(*team);
-    *team = NULL;
-    if (ok)
+    mprof_send_inputs(team, inputs);
+    if (run_passes(team, inputs, output, output != NULL, error))
         return mprof_output_commit(output, error);
     mprof_output_discard(output);
     return false;
 }
 
-void mprof_parallel_dismiss(struct mprof_team **team)
+void mprof_parallel_skip_merge(const struct mprof_team *team)
 {
-    if (!*team)
-        return;
-    mprof_send_inputs(*team, NULL);
-    mprof_team_leave(*team);
-    *team = NULL;
+    mprof_send_inputs(team, NULL);
 }
 
-void mprof_parallel_help(struct mprof_team *team, struct mprof_scratch *scratch)
+/* A file of that name on another node may be another file. */
+static bool is_same_job(const struct mprof_job *job, struct mprof_parcel *offer)
+{
+    uint64_t fingerprint;
+    MPROF_TAKE(offer, fingerprint);
+    return job && mprof_job_fingerprint(job) == fingerprint;
+}
+
+bool mprof_parallel_share_job(struct mprof_team *team, struct mprof_job *job, const char *path)
+{
+    struct mprof_parcel offer = {0};
+    struct mprof_error ignored;
+    char *whole_path = job && path && team->size > 1 ? realpath(path, NULL) : NULL;
+    if (whole_path) {
+        uint64_t fingerprint = mprof_job_fingerprint(job);
+        mprof_parcel_put_text(&offer, whole_path);
+        MPROF_PUT(&offer, fingerprint);
+    }
+    mprof_team_broadcast(team, MPROF_LEADER, &offer);
+    bool shared = whole_path && mprof_team_agree(team, true, &ignored);
+    if (shared)
+        job->helpers = team;
+    free(whole_path);
+    free(offer.data);
+    return shared;
+}
+
+static void help_to_merge(const struct mprof_team *team, struct mprof_scratch *scratch)
 {
     struct mprof_inputs inputs = {0};
     struct mprof_error error;
@@ -111,5 +129,26 @@ void mprof_parallel_help(struct mprof_team *team, struct mprof_scratch *scratch)
     if (inputs.files.count)
         run_passes(team, &inputs, NULL, ready, &error);
     mprof_inputs_free(&inputs);
-    mprof_team_leave(team);
+}
+
+static void help_to_analyse(const struct mprof_team *team)
+{
+    struct mprof_parcel offer = {0};
+    mprof_team_broadcast(team, MPROF_LEADER, &offer);
+    if (offer.bytes) {
+        struct mprof_error error = {0};
+        char *path = mprof_parcel_take_text(&offer);
+        struct mprof_job *job = mprof_job_open(path, &error);
+        if (mprof_team_agree(team, is_same_job(job, &offer), &error))
+            mprof_job_help(job, team);
+        mprof_job_close(job);
+        free(path);
+    }
+    free(offer.data);
+}
+
+void mprof_parallel_help(const struct mprof_team *team, struct mprof_scratch *scratch)
+{
+    help_to_merge(team, scratch);
+    help_to_analyse(team);
 }

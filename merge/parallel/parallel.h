@@ -1,17 +1,25 @@
-/* The merge, shared among MPI processes. Each owns a stretch of the ranks, and alone reads their
- * events. The leader finds the inputs, fits the clocks and places the packed chunks in the file. */
+/* The merge and the analyses, shared among MPI processes. Each owns a stretch of the ranks, and
+ * alone reads their events. The leader finds the inputs and places the packed chunks in the file.
+ */
 #ifndef MPROF_MERGE_PARALLEL_PARALLEL_H
 #define MPROF_MERGE_PARALLEL_PARALLEL_H
 
 #include "merge/input/inputs.h"
-#include "merge/parallel/team.h"
+#include "merge/job/teamwork.h"
 
-/* The leader calls one of these two. Both end the team, and set `*team` to NULL. */
-bool mprof_parallel_lead(struct mprof_team **team, const struct mprof_inputs *inputs,
-                         const char *path, struct mprof_error *error);
-void mprof_parallel_dismiss(struct mprof_team **team); /* which may be NULL already */
+struct mprof_team *mprof_team_join(struct mprof_error *error);
+void mprof_team_leave(struct mprof_team *team);
 
-/* The others call this, which ends the team too. Their errors go to the leader. */
-void mprof_parallel_help(struct mprof_team *team, struct mprof_scratch *scratch);
+/* The leader first calls one of these two. */
+bool mprof_parallel_merge(const struct mprof_team *team, const struct mprof_inputs *inputs,
+                          const char *path, struct mprof_error *error);
+void mprof_parallel_skip_merge(const struct mprof_team *team);
+
+/* Then this, with `job` or `path` NULL if there is nothing to share. If all the others can open the
+ * job at that path, they become its helpers and the result is true. */
+bool mprof_parallel_share_job(struct mprof_team *team, struct mprof_job *job, const char *path);
+
+/* The others call this. Their errors go to the leader. */
+void mprof_parallel_help(const struct mprof_team *team, struct mprof_scratch *scratch);
 
 #endif

@@ -3,14 +3,12 @@
 #define MPROF_MERGE_PARALLEL_SHARING_H
 
 #include "merge/catalog/merge.h"
-#include "merge/parallel/team.h"
+#include "merge/team/team.h"
 
 struct mprof_share {
     const struct mprof_team *team;
     struct mprof_merge merge;
-    uint32_t first_slot, end_slot;   /* this process's own */
-    struct mprof_rank_clock *clocks; /* a helper's copies, by slot */
-    struct mprof_timeline *timelines;
+    uint32_t first_slot, end_slot; /* this process's own */
 };
 
 /* With `inputs` NULL the helpers are told that there is no work. */
@@ -21,12 +19,8 @@ bool mprof_receive_inputs(const struct mprof_team *team, struct mprof_inputs *in
 /* Each loads its own ranks' definitions, and all build the same catalog. */
 void mprof_share_definitions(struct mprof_share *share);
 
-/* Moves each lane's records to the process that owns the lane; with `to_leader`, to the leader. */
-void mprof_share_lanes(const struct mprof_team *team, struct mprof_shuffle *shuffle,
-                       bool to_leader);
-
-void mprof_share_clocks(struct mprof_share *share);
-void mprof_share_free_clocks(struct mprof_share *share);
+/* Moves each lane's records to the process that owns the lane. */
+void mprof_share_lanes(const struct mprof_team *team, struct mprof_shuffle *shuffle);
 
 /* `output` is the leader's, and NULL elsewhere. */
 bool mprof_share_events(struct mprof_share *share, struct mprof_output *output,

@@ -20,7 +20,7 @@ foreach(wrapper ${MPROF_MPICC})
     COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/${MPROF_PRIVATE_DIR}
     COMMAND ${wrapper} -std=gnu11 -O2 -Wall -Wextra -fPIC -fvisibility=hidden -shared
             -I${PROJECT_SOURCE_DIR} ${module_source} -o ${module}
-    DEPENDS ${module_source} ${CMAKE_CURRENT_LIST_DIR}/transport.h
+    DEPENDS ${module_source} ${CMAKE_CURRENT_LIST_DIR}/../team/transport.h
     COMMENT "Building the parallel merge's module for ${family}")
   add_custom_target(mprof_merge_${family} DEPENDS ${module})
   add_dependencies(mprof_merge_modules mprof_merge_${family})
@@ -32,6 +32,6 @@ foreach(family openmpi mpich)
   string(COMPARE NOTEQUAL ${position} -1 found)
   mprof_feature("mpicc of ${family}" ${found} "no mprof-merge --parallel under that MPI")
 endforeach()
-set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/team.c PROPERTIES
+set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/join.c PROPERTIES
   COMPILE_DEFINITIONS MPROF_MODULE_DIR="../${MPROF_PRIVATE_DIR}")
 target_link_libraries(mprof_merge PRIVATE ${CMAKE_DL_LIBS})

@@ -1,4 +1,4 @@
-/* Shares what fits in memory: definitions, clocks and findings. */
+/* Shares what fits in memory: definitions and findings. */
 #include "merge/parallel/sharing.h"
 
 #include <stdlib.h>
@@ -74,62 +74,6 @@ void mprof_share_definitions(struct mprof_share *share)
     free(own.data);
     free(other.data);
     mprof_merge_find_domains(merge);
-}
-
-static void put_timeline(struct mprof_parcel *parcel, const struct mprof_timeline *timeline)
-{
-    MPROF_PUT(parcel, *timeline);
-    mprof_parcel_put_array(parcel, timeline->knots, timeline->knots ? timeline->grid.knots : 0,
-                           sizeof(*timeline->knots));
-    mprof_parcel_put_array(parcel, timeline->pins.items, timeline->pins.count,
-                           sizeof(*timeline->pins.items));
-}
-
-static void take_timeline(struct mprof_parcel *parcel, struct mprof_timeline *timeline)
-{
-    size_t knots;
-    MPROF_TAKE(parcel, *timeline);
-    timeline->knots = mprof_parcel_take_array(parcel, &knots, sizeof(*timeline->knots));
-    timeline->pins.items =
-        mprof_parcel_take_array(parcel, &timeline->pins.count, sizeof(*timeline->pins.items));
-}
-
-/* Neighbouring ranks mostly share a timeline, which then travels once. */
-void mprof_share_clocks(struct mprof_share *share)
-{
-    struct mprof_source *sources = share->merge.sources;
-    size_t count = share->merge.source_count;
-    struct mprof_parcel parcel = {0};
-    for (size_t slot = 0; mprof_share_leads(share) && slot < count; slot++) {
-        bool fresh = !slot || sources[slot].clock->timeline != sources[slot - 1].clock->timeline;
-        MPROF_PUT(&parcel, *sources[slot].clock);
-        MPROF_PUT(&parcel, fresh);
-        if (fresh)
-            put_timeline(&parcel, sources[slot].clock->timeline);
-    }
-    mprof_team_broadcast(share->team, MPROF_LEADER, &parcel);
-    if (!mprof_share_leads(share)) {
-        share->clocks = mprof_allocate(count, sizeof(*share->clocks));
-        share->timelines = mprof_allocate(count, sizeof(*share->timelines));
-    }
-    for (size_t slot = 0, latest = 0; share->clocks && slot < count; slot++) {
-        bool fresh;
-        MPROF_TAKE(&parcel, share->clocks[slot]);
-        MPROF_TAKE(&parcel, fresh);
-        if (fresh)
-            take_timeline(&parcel, &share->timelines[latest = slot]);
-        share->clocks[slot].timeline = &share->timelines[latest];
-        sources[slot].clock = &share->clocks[slot];
-    }
-    free(parcel.data);
-}
-
-void mprof_share_free_clocks(struct mprof_share *share)
-{
-    for (size_t slot = 0; share->timelines && slot < share->merge.source_count; slot++)
-        mprof_timeline_free(&share->timelines[slot]);
-    free(share->timelines);
-    free(share->clocks);
 }
 
 static void put_findings(struct mprof_parcel *parcel, const struct mprof_share *share)

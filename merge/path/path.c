@@ -30,7 +30,8 @@ struct releases {
 
 struct walk {
     struct mprof_job *job;
-    struct mprof_sorter *releases, *windows;
+    struct mprof_sorter *releases;
+    struct mprof_windows windows;
     struct place place;
     int64_t now;
 };
@@ -38,7 +39,7 @@ struct walk {
 static int compare_releases(const void *left, const void *right)
 {
     const struct release *a = left, *b = right;
-    return MPROF_ORDER(b->at, a->at);
+    return a->at != b->at ? MPROF_ORDER(b->at, a->at) : MPROF_ORDER(a->waiter.rank, b->waiter.rank);
 }
 
 static int compare_steps(const void *left, const void *right)
@@ -96,10 +97,10 @@ static void go_back_to(struct walk *walk, int64_t time)
 {
     time = mprof_later(time, walk->job->start_ns);
     if (time < walk->now)
-        mprof_sorter_add(walk->windows, &(struct mprof_window){.start = time,
-                                                               .end = walk->now,
-                                                               .rank = walk->place.rank,
-                                                               .lane = walk->place.lane});
+        mprof_windows_add(&walk->windows, &(struct mprof_window){.start = time,
+                                                                 .end = walk->now,
+                                                                 .rank = walk->place.rank,
+                                                                 .lane = walk->place.lane});
     walk->now = mprof_earlier(walk->now, time);
 }
 
@@ -118,16 +119,15 @@ static void pass_instant(struct walk *walk, struct releases *instant)
     instant->count = 0;
 }
 
-static void walk_back(struct walk *walk)
+static void walk_back(struct walk *walk, struct mprof_confluence *releases)
 {
     struct releases instant = {0};
 
-    walk->place = last_place(walk->job);
+    walk->place = last_place(walk->job->whole);
     if (walk->place.rank < 0)
         return;
     walk->now = walk->job->end_ns;
-    mprof_sorter_rewind(walk->releases);
-    for (const struct release *release; (release = mprof_sorter_next(walk->releases));) {
+    for (const struct release *release; (release = mprof_confluence_next(releases));) {
         if (instant.count && instant.items->at != release->at)
             pass_instant(walk, &instant);
         if (release->at <= walk->now)
@@ -145,27 +145,45 @@ static void add_step(void *context, struct mprof_window *window, int64_t start, 
                      &(struct mprof_path_step){start, end, window->rank, window->lane, *activity});
 }
 
-struct mprof_path *mprof_find_path(struct mprof_job *job, struct mprof_error *error)
+static void find_path(struct mprof_job *part, const void *request, void *result)
 {
     struct walk walk = {
-        .job = job,
-        .releases = mprof_sorter_create(sizeof(struct release), compare_releases, RELEASES_BYTES),
-        .windows = mprof_windows_create(),
+        .job = part,
+        .releases =
+            mprof_job_sorter(part, sizeof(struct release), compare_releases, RELEASES_BYTES),
+        .windows = mprof_windows_open(part),
     };
     struct mprof_stall_sink sink = {.take = take_stall, .context = &walk};
+    struct mprof_error error;
 
-    bool found = mprof_find_stalls(job, &sink, error);
-    if (found)
-        walk_back(&walk);
-    found = found && mprof_sorter_check(walk.releases, error);
-    mprof_sorter_destroy(walk.releases);
+    (void)request;
+    mprof_find_stalls(part, &sink);
+    struct mprof_confluence *releases = mprof_confluence_open(part->team, walk.releases);
+    if (result)
+        walk_back(&walk, releases);
+    mprof_confluence_close(releases);
+    mprof_job_drop_sorter(part, walk.releases);
 
     struct mprof_path *path = mprof_allocate(1, sizeof(*path));
     path->streams = sink.streams;
-    path->steps = mprof_sorter_create(sizeof(struct mprof_path_step), compare_steps, STEPS_BYTES);
-    found = found && mprof_overlay(job, walk.windows, &path->streams, add_step, path->steps, error);
-    mprof_sorter_destroy(walk.windows);
-    if (found)
+    path->steps =
+        mprof_job_sorter(part, sizeof(struct mprof_path_step), compare_steps, STEPS_BYTES);
+    mprof_overlay(&walk.windows, &path->streams, add_step, path->steps);
+    mprof_team_bring(part->team, path->steps);
+    if (!mprof_sorter_check(path->steps, &error))
+        mprof_job_fail(part, &error);
+    if (result)
+        *(struct mprof_path **)result = path;
+    else
+        mprof_path_free(path);
+}
+
+struct mprof_path *mprof_find_path(struct mprof_job *job, struct mprof_error *error)
+{
+    struct mprof_path *path;
+
+    mprof_job_divide(job, find_path, NULL, 0, &path);
+    if (mprof_job_check(job, error))
         return path;
     mprof_path_free(path);
     return NULL;

@@ -24,6 +24,11 @@ bool mprof_rank_is_recorded(const struct mprof_job *job, int32_t rank)
     return row && is_recorded(row);
 }
 
+bool mprof_rank_is_to_replay(const struct mprof_job *part, int32_t rank)
+{
+    return mprof_job_owns(part, rank) && mprof_rank_is_recorded(part, rank);
+}
+
 size_t mprof_recorded_ranks(const struct mprof_job *job)
 {
     size_t count = 0;
@@ -58,24 +63,55 @@ bool mprof_all_gpus_are_seen(const struct mprof_job *job)
            !was_filtered(job, "--devices") && !mprof_gpu_work_is_partial(job);
 }
 
-struct mprof_period mprof_find_run(struct mprof_job *job)
-{
-    const struct mprof_period whole = {job->start_ns, job->end_ns};
-    struct mprof_period run = {.start = whole.start};
-    size_t initialized = 0, finalized = 0;
-    struct mprof_scan scan = mprof_scan_fields(job, MPROF_TABLE_COLLECTIVES, "start done family");
+struct mpi_life {
+    struct mprof_period run;
+    size_t initialized, finalized;
+};
 
+static void put_life(void *life, struct mprof_parcel *parcel)
+{
+    mprof_parcel_put(parcel, life, sizeof(struct mpi_life));
+}
+
+static void take_life(void *context, struct mprof_parcel *parcel)
+{
+    struct mpi_life *life = context, other;
+
+    MPROF_TAKE(parcel, other);
+    life->run.start = mprof_later(life->run.start, other.run.start);
+    life->run.end = mprof_later(life->run.end, other.run.end);
+    life->initialized += other.initialized;
+    life->finalized += other.finalized;
+}
+
+static void find_life(struct mprof_job *part, const void *request, void *result)
+{
+    struct mpi_life life = {.run.start = part->start_ns};
+    struct mprof_scan scan = mprof_scan_fields(part, MPROF_TABLE_COLLECTIVES, "start done family");
+
+    (void)request;
     for (const struct mprof_collective_row *row; (row = mprof_scan_next(&scan));) {
         if (row->family == MPROF_FAMILY_INIT) {
-            run.start = mprof_later(run.start, row->done);
-            initialized++;
+            life.run.start = mprof_later(life.run.start, row->done);
+            life.initialized++;
         } else if (row->family == MPROF_FAMILY_FINALIZE) {
-            run.end = mprof_later(run.end, row->start);
-            finalized++;
+            life.run.end = mprof_later(life.run.end, row->start);
+            life.finalized++;
         }
     }
     mprof_scan_close(&scan);
-    if (!finalized || finalized < initialized || run.end > whole.end)
-        run.end = whole.end;
-    return run.end > run.start ? run : whole;
+    mprof_team_gather(part->team, put_life, take_life, &life);
+    if (result)
+        *(struct mpi_life *)result = life;
+}
+
+struct mprof_period mprof_find_run(struct mprof_job *job)
+{
+    const struct mprof_period whole = {job->start_ns, job->end_ns};
+    struct mpi_life life;
+
+    mprof_job_divide(job, find_life, NULL, 0, &life);
+    if (!life.finalized || life.finalized < life.initialized || life.run.end > whole.end)
+        life.run.end = whole.end;
+    return life.run.end > life.run.start ? life.run : whole;
 }

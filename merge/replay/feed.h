@@ -2,6 +2,7 @@
 #ifndef MPROF_MERGE_REPLAY_FEED_H
 #define MPROF_MERGE_REPLAY_FEED_H
 
+#include "merge/job/teamwork.h"
 #include "merge/report/scan.h"
 
 #define MPROF_NEVER INT64_MAX

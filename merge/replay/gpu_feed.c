@@ -1,33 +1,5 @@
 #include "merge/replay/gpu_feed.h"
 
-#include <stdlib.h>
-
-uint32_t mprof_streams_lane(struct mprof_streams *streams, struct mprof_stream stream, uint32_t gpu)
-{
-    if (!streams->lanes.count)
-        streams->lane_by_stream = (struct mprof_map)MPROF_MAP(struct mprof_stream, uint32_t);
-    uint32_t *lane = mprof_must(mprof_map_put(&streams->lane_by_stream, &stream));
-    if (!*lane) {
-        *MPROF_PUSH(&streams->lanes) = (struct mprof_stream_lane){stream, gpu};
-        *lane = MPROF_LANE_ALL_STREAMS + (uint32_t)streams->lanes.count;
-    }
-    return *lane;
-}
-
-const struct mprof_stream_lane *mprof_streams_find(const struct mprof_streams *streams,
-                                                   uint32_t lane)
-{
-    size_t index = (size_t)lane - MPROF_LANE_ALL_STREAMS - 1;
-    return index < streams->lanes.count ? &streams->lanes.items[index] : NULL;
-}
-
-void mprof_streams_free(struct mprof_streams *streams)
-{
-    mprof_map_free(&streams->lane_by_stream);
-    free(streams->lanes.items);
-    *streams = (struct mprof_streams){0};
-}
-
 #define SHARED_FIELDS "start end launch process gpu context stream thread graph kind "
 
 struct mprof_gpu_feed mprof_gpu_feed_open(struct mprof_job *job)

@@ -354,7 +354,7 @@ void mprof_find_gpu_stalls(struct mprof_job *job, struct mprof_stall_sink *sink)
 
     MPROF_EACH (rank, &job->ranks) {
         replay.rank = rank->rank;
-        if (mprof_rank_is_recorded(job, rank->rank))
+        if (mprof_rank_is_to_replay(job, rank->rank))
             replay_rank(&replay);
     }
     free(replay.blocked.items);

@@ -1,10 +1,7 @@
 #include "merge/replay/mpi_needs.h"
 
 #include "merge/replay/extent.h"
-#include "merge/spill/sorter.h"
-#include "merge/spill/workers.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 enum {
@@ -14,21 +11,14 @@ enum {
 
 /* Receives and blocking collectives are stored in the order that is wanted here. Sends and
  * non-blocking collectives are not, so they go through a sorter first. */
-struct mprof_need_reader {
+struct mprof_needs {
     struct mprof_job *job;
     int32_t rank;
     struct mprof_feed messages, collectives;
-    pthread_mutex_t lock; /* of the sorter, while it is being filled */
     struct mprof_sorter *sorter;
     const struct mprof_need *sorted;
     struct mprof_need ready[MOST_COLLECTIVE_NEEDS];
     size_t ready_count;
-};
-
-struct mprof_needs {
-    struct mprof_job *job;
-    int32_t rank_limit, ranks_per_block;
-    MPROF_ARRAY(struct mprof_need_reader *) readers;
 };
 
 static int compare_needs(const void *left, const void *right)
@@ -36,8 +26,10 @@ static int compare_needs(const void *left, const void *right)
     const struct mprof_need *a = left, *b = right;
     if (a->rank != b->rank)
         return MPROF_ORDER(a->rank, b->rank);
-    return a->call_end != b->call_end ? MPROF_ORDER(a->call_end, b->call_end)
-                                      : MPROF_ORDER(a->partner, b->partner);
+    if (a->call_end != b->call_end)
+        return MPROF_ORDER(a->call_end, b->call_end);
+    return a->partner != b->partner ? MPROF_ORDER(a->partner, b->partner)
+                                    : MPROF_ORDER(a->kind, b->kind);
 }
 
 static enum mprof_stall_kind kind_of(const struct mprof_collective_row *row)
@@ -88,125 +80,82 @@ static size_t collective_needs(const struct mprof_job *job, const struct mprof_c
     return count;
 }
 
-static void sort_need(struct mprof_needs *needs, const struct mprof_need *need)
+static void address_need(const struct mprof_job *part, struct mprof_outbox *outbox,
+                         const struct mprof_need *need)
 {
-    if (need->rank < 0 || need->rank >= needs->rank_limit)
-        return;
-    struct mprof_need_reader *reader = needs->readers.items[need->rank / needs->ranks_per_block];
-    pthread_mutex_lock(&reader->lock);
-    mprof_sorter_add(reader->sorter, need);
-    pthread_mutex_unlock(&reader->lock);
+    mprof_outbox_add(outbox, mprof_job_owner(part, need->rank), need);
 }
 
-static void sort_sends(struct mprof_needs *needs, struct mprof_scan *messages, int32_t receiver)
+static void sort_sends(struct mprof_job *part, struct mprof_outbox *outbox)
 {
-    mprof_scan_rank(messages, receiver);
-    for (const struct mprof_message_row *row; (row = mprof_scan_next(messages));) {
+    struct mprof_scan messages = mprof_scan_fields(
+        part, MPROF_TABLE_MESSAGES,
+        "recv_post send_wait send_done src dst send_wait_thread recv_thread flags");
+
+    for (const struct mprof_message_row *row; (row = mprof_scan_next(&messages));) {
         const bool optional = !(row->flags & MPROF_MESSAGE_SYNCHRONOUS);
         if (row->recv_post > row->send_done || row->send_wait == MPROF_NO_TIME ||
             row->recv_post - row->send_wait <= (optional ? MPROF_OWN_CALL_NS : 0))
             continue;
-        sort_need(needs, &(struct mprof_need){
-                             .call_start = row->send_wait,
-                             .call_end = row->send_done,
-                             .met = row->recv_post,
-                             .rank = row->src,
-                             .partner = receiver,
-                             .thread = row->send_wait_thread,
-                             .partner_thread = row->recv_thread,
-                             .kind = MPROF_STALL_LATE_RECEIVER,
-                             .secondary = true,
-                             .optional = optional,
-                             .ambiguous = row->flags & MPROF_MESSAGE_AMBIGUOUS,
-                         });
+        address_need(part, outbox,
+                     &(struct mprof_need){
+                         .call_start = row->send_wait,
+                         .call_end = row->send_done,
+                         .met = row->recv_post,
+                         .rank = row->src,
+                         .partner = row->dst,
+                         .thread = row->send_wait_thread,
+                         .partner_thread = row->recv_thread,
+                         .kind = MPROF_STALL_LATE_RECEIVER,
+                         .secondary = true,
+                         .optional = optional,
+                         .ambiguous = row->flags & MPROF_MESSAGE_AMBIGUOUS,
+                     });
     }
+    mprof_scan_close(&messages);
 }
 
-static void sort_non_blocking_collectives(struct mprof_needs *needs, struct mprof_scan *collectives,
-                                          int32_t rank)
+static void sort_non_blocking_collectives(struct mprof_needs *needs)
 {
     struct mprof_need found[MOST_COLLECTIVE_NEEDS];
 
-    mprof_scan_rank(collectives, rank);
-    for (const struct mprof_collective_row *row; (row = mprof_scan_next(collectives));) {
+    for (const struct mprof_collective_row *row;
+         (row = mprof_scan_next(&needs->collectives.scan));) {
         size_t count = row->wait == row->start ? 0 : collective_needs(needs->job, row, found);
         for (size_t i = 0; i < count; i++)
-            sort_need(needs, &found[i]);
+            mprof_sorter_add(needs->sorter, &found[i]);
     }
 }
 
-static void find_ranks(const struct mprof_needs *needs, size_t block, int32_t *first,
-                       int32_t *limit)
-{
-    *first = (int32_t)block * needs->ranks_per_block;
-    *limit = (int32_t)mprof_earlier(*first + needs->ranks_per_block, needs->rank_limit);
-}
-
-static bool sort_block(void *context, size_t block, size_t worker, struct mprof_error *error)
-{
-    struct mprof_needs *needs = context;
-    struct mprof_scan messages =
-        mprof_scan_fields(needs->job, MPROF_TABLE_MESSAGES,
-                          "recv_post send_wait send_done src send_wait_thread recv_thread flags");
-    int32_t rank, limit;
-
-    (void)worker;
-    for (find_ranks(needs, block, &rank, &limit); rank < limit; rank++) {
-        sort_sends(needs, &messages, rank);
-        sort_non_blocking_collectives(needs, &needs->readers.items[block]->collectives.scan, rank);
-    }
-    return mprof_scan_finish(&messages, error);
-}
-
-static struct mprof_need_reader *create_reader(struct mprof_job *job, size_t sorter_bytes)
-{
-    struct mprof_need_reader *reader = mprof_allocate(1, sizeof(*reader));
-
-    reader->job = job;
-    pthread_mutex_init(&reader->lock, NULL);
-    reader->sorter = mprof_sorter_create(sizeof(struct mprof_need), compare_needs, sorter_bytes);
-    reader->messages = mprof_feed_open(job, MPROF_TABLE_MESSAGES,
-                                       "recv recv_wait send src send_thread recv_thread flags");
-    reader->collectives = mprof_feed_open(job, MPROF_TABLE_COLLECTIVES,
-                                          "start wait done last_start root_start rank wait_thread "
-                                          "comm root last_rank last_thread root_thread members "
-                                          "family");
-    return reader;
-}
-
-struct mprof_needs *mprof_needs_open(struct mprof_job *job, size_t blocks)
+struct mprof_needs *mprof_needs_open(struct mprof_job *part)
 {
     struct mprof_needs *needs = mprof_allocate(1, sizeof(*needs));
-    struct mprof_error error; /* a scan that fails also tells the job */
 
-    needs->job = job;
-    needs->rank_limit = mprof_rank_limit(job);
-    needs->ranks_per_block = (needs->rank_limit + (int32_t)blocks - 1) / (int32_t)blocks;
-    for (size_t block = 0; block < blocks; block++)
-        *MPROF_PUSH(&needs->readers) = create_reader(job, SORTER_BYTES / blocks);
-    mprof_run_tasks(blocks, sort_block, needs, &error);
+    needs->job = part;
+    needs->sorter = mprof_job_sorter(part, sizeof(struct mprof_need), compare_needs, SORTER_BYTES);
+    needs->messages = mprof_feed_open(part, MPROF_TABLE_MESSAGES,
+                                      "recv recv_wait send src send_thread recv_thread flags");
+    needs->collectives = mprof_feed_open(part, MPROF_TABLE_COLLECTIVES,
+                                         "start wait done last_start root_start rank wait_thread "
+                                         "comm root last_rank last_thread root_thread members "
+                                         "family");
+    struct mprof_outbox *outbox = mprof_outbox_open(part->team, needs->sorter);
+    sort_sends(part, outbox);
+    sort_non_blocking_collectives(needs);
+    mprof_outbox_deliver(outbox);
+    mprof_sorter_rewind(needs->sorter);
+    needs->sorted = mprof_sorter_next(needs->sorter);
     return needs;
 }
 
-struct mprof_need_reader *mprof_needs_block(struct mprof_needs *needs, size_t block, int32_t *first,
-                                            int32_t *limit)
+void mprof_needs_rank(struct mprof_needs *needs, int32_t rank)
 {
-    struct mprof_need_reader *reader = needs->readers.items[block];
-
-    find_ranks(needs, block, first, limit);
-    mprof_sorter_rewind(reader->sorter);
-    reader->sorted = mprof_sorter_next(reader->sorter);
-    return reader;
-}
-
-void mprof_needs_rank(struct mprof_need_reader *reader, int32_t rank)
-{
-    reader->rank = rank;
-    reader->ready_count = 0;
-    mprof_feed_rank(&reader->messages, rank);
-    mprof_feed_rank(&reader->collectives, rank);
-    while (reader->sorted && reader->sorted->rank < rank)
-        reader->sorted = mprof_sorter_next(reader->sorter);
+    needs->rank = rank;
+    needs->ready_count = 0;
+    mprof_feed_rank(&needs->messages, rank);
+    mprof_feed_rank(&needs->collectives, rank);
+    while (needs->sorted && needs->sorted->rank < rank)
+        needs->sorted = mprof_sorter_next(needs->sorter);
 }
 
 /* Field by field: assigning a whole struct here made the merge measurably slower. */
@@ -226,48 +175,38 @@ static void set_receive_need(struct mprof_need *need, int32_t rank,
     need->ambiguous = row->flags & MPROF_MESSAGE_AMBIGUOUS;
 }
 
-const struct mprof_need *mprof_needs_next(struct mprof_need_reader *reader)
+const struct mprof_need *mprof_needs_next(struct mprof_needs *needs)
 {
-    while (!reader->ready_count) {
-        const struct mprof_message_row *message = reader->messages.row;
-        const struct mprof_collective_row *collective = reader->collectives.row;
+    while (!needs->ready_count) {
+        const struct mprof_message_row *message = needs->messages.row;
+        const struct mprof_collective_row *collective = needs->collectives.row;
         const struct mprof_need *sorted =
-            reader->sorted && reader->sorted->rank == reader->rank ? reader->sorted : NULL;
-        int64_t message_at = mprof_feed_time(&reader->messages);
+            needs->sorted && needs->sorted->rank == needs->rank ? needs->sorted : NULL;
+        int64_t message_at = mprof_feed_time(&needs->messages);
         int64_t sorted_at = sorted ? sorted->call_end : MPROF_NEVER;
 
         if (collective && collective->wait != collective->start) {
-            mprof_feed_advance(&reader->collectives);
+            mprof_feed_advance(&needs->collectives);
         } else if (collective && collective->done <= mprof_earlier(message_at, sorted_at)) {
-            reader->ready_count = collective_needs(reader->job, collective, reader->ready);
-            mprof_feed_advance(&reader->collectives);
+            needs->ready_count = collective_needs(needs->job, collective, needs->ready);
+            mprof_feed_advance(&needs->collectives);
         } else if (message && message_at <= sorted_at) {
-            set_receive_need(&reader->ready[reader->ready_count++], reader->rank, message);
-            mprof_feed_advance(&reader->messages);
+            set_receive_need(&needs->ready[needs->ready_count++], needs->rank, message);
+            mprof_feed_advance(&needs->messages);
         } else if (sorted) {
-            reader->ready[reader->ready_count++] = *sorted;
-            reader->sorted = mprof_sorter_next(reader->sorter);
+            needs->ready[needs->ready_count++] = *sorted;
+            needs->sorted = mprof_sorter_next(needs->sorter);
         } else {
             return NULL;
         }
     }
-    return &reader->ready[--reader->ready_count];
+    return &needs->ready[--needs->ready_count];
 }
 
-bool mprof_needs_close(struct mprof_needs *needs, struct mprof_error *error)
+void mprof_needs_close(struct mprof_needs *needs)
 {
-    bool sorted = true;
-
-    for (size_t block = 0; block < needs->readers.count; block++) {
-        struct mprof_need_reader *reader = needs->readers.items[block];
-        sorted = sorted && mprof_sorter_check(reader->sorter, error);
-        mprof_sorter_destroy(reader->sorter);
-        pthread_mutex_destroy(&reader->lock);
-        mprof_scan_close(&reader->messages.scan);
-        mprof_scan_close(&reader->collectives.scan);
-        free(reader);
-    }
-    free(needs->readers.items);
+    mprof_job_drop_sorter(needs->job, needs->sorter);
+    mprof_scan_close(&needs->messages.scan);
+    mprof_scan_close(&needs->collectives.scan);
     free(needs);
-    return sorted;
 }

@@ -19,21 +19,16 @@ struct mprof_need {
     bool ambiguous;
 };
 
-/* The ranks are divided into blocks, which threads can read side by side. */
 struct mprof_needs;
-struct mprof_need_reader;
 
-struct mprof_needs *mprof_needs_open(struct mprof_job *job, size_t blocks);
-bool mprof_needs_close(struct mprof_needs *needs, struct mprof_error *error);
-
-/* The block's reader, and its ranks: from `*first` up to but not including `*limit`. */
-struct mprof_need_reader *mprof_needs_block(struct mprof_needs *needs, size_t block, int32_t *first,
-                                            int32_t *limit);
+/* Teamwork: each member gets the needs of its own ranks. */
+struct mprof_needs *mprof_needs_open(struct mprof_job *part);
+void mprof_needs_close(struct mprof_needs *needs);
 
 /* Ranks must be taken in order. */
-void mprof_needs_rank(struct mprof_need_reader *reader, int32_t rank);
+void mprof_needs_rank(struct mprof_needs *needs, int32_t rank);
 
 /* The rank's next need, each thread's in the order of its calls. NULL at the end. */
-const struct mprof_need *mprof_needs_next(struct mprof_need_reader *reader);
+const struct mprof_need *mprof_needs_next(struct mprof_needs *needs);
 
 #endif

@@ -1,14 +1,10 @@
 /* Turns the needs of each MPI call into stalls that do not overlap. */
 #include "merge/replay/extent.h"
 #include "merge/replay/mpi_needs.h"
-#include "merge/spill/workers.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 enum {
-    MOST_BLOCKS = 6, /* the sink takes stalls from one thread at a time, so more gain nothing */
-    BATCH = 4096,
     COMM_SLOTS = 64,
     /* A call that starts this soon after polling or probing goes on with the same wait. */
     SAME_WAIT_NS = 20000,
@@ -35,20 +31,9 @@ struct thread {
     struct latest primary, secondary, unseen;
 };
 
-struct shared {
-    struct mprof_job *job;
-    struct mprof_needs *needs;
-    bool *polls; /* by rank */
-    pthread_mutex_t lock;
-    struct mprof_stall_sink *sink;
-};
-
-/* Of one block of ranks. */
 struct replay {
     struct mprof_job *job;
-    struct shared *shared;
-    struct mprof_stall batch[BATCH];
-    size_t batch_count;
+    struct mprof_stall_sink *sink;
     int32_t rank, rank_limit;
     struct contact *partners;
     struct contact everyone;
@@ -122,24 +107,6 @@ static void follow_polling(struct replay *replay, int64_t until)
     }
 }
 
-static void hand_over(struct replay *replay)
-{
-    const struct mprof_stall_sink *sink = replay->shared->sink;
-
-    pthread_mutex_lock(&replay->shared->lock);
-    for (size_t i = 0; i < replay->batch_count; i++)
-        sink->take(sink->context, &replay->batch[i]);
-    pthread_mutex_unlock(&replay->shared->lock);
-    replay->batch_count = 0;
-}
-
-static struct mprof_stall *add_stall(struct replay *replay)
-{
-    if (replay->batch_count == BATCH)
-        hand_over(replay);
-    return &replay->batch[replay->batch_count++];
-}
-
 /* Gives what lies after `from` of a stall, and returns its end. */
 static inline int64_t give(struct replay *replay, struct latest *latest, int64_t from)
 {
@@ -148,10 +115,10 @@ static inline int64_t give(struct replay *replay, struct latest *latest, int64_t
     if (stall->end - from <= (latest->optional ? MPROF_OWN_CALL_NS : 0))
         return from;
     if (stall->cause.rank != replay->rank || stall->cause.thread != stall->waiter.thread) {
-        struct mprof_stall *given = add_stall(replay);
-        *given = *stall;
-        given->start = from;
-        given->since = mprof_earlier(stall->since, from);
+        struct mprof_stall given = *stall;
+        given.start = from;
+        given.since = mprof_earlier(stall->since, from);
+        replay->sink->take(replay->sink->context, &given);
     }
     return stall->end;
 }
@@ -184,8 +151,8 @@ static void add_need(struct replay *replay, const struct mprof_need *need)
         thread->lead_in = thread->polling;
     }
     if (need->kind == MPROF_STALL_INIT)
-        *add_stall(replay) = mprof_excuse(MPROF_STALL_START_UP, need->rank, need->thread,
-                                          need->call_start, need->call_end);
+        mprof_give_excuse(replay->sink, MPROF_STALL_START_UP, need->rank, need->thread,
+                          need->call_start, need->call_end);
 
     int64_t since = last_contact(replay, need);
     struct latest *latest = need->partner < 0 ? &thread->unseen
@@ -204,7 +171,7 @@ static void add_need(struct replay *replay, const struct mprof_need *need)
     };
 }
 
-static void replay_rank(struct replay *replay, struct mprof_need_reader *needs, bool polls)
+static void replay_rank(struct replay *replay, struct mprof_needs *needs, bool polls)
 {
     replay->everyone.last = 0;
     replay->calls.row = NULL;
@@ -222,45 +189,29 @@ static void replay_rank(struct replay *replay, struct mprof_need_reader *needs, 
     replay->recent = NULL;
 }
 
-static bool replay_block(void *context, size_t block, size_t worker, struct mprof_error *error)
+void mprof_find_mpi_stalls(struct mprof_job *part, struct mprof_stall_sink *sink)
 {
-    struct shared *shared = context;
-    struct replay *replay = mprof_allocate(1, sizeof(*replay));
-    int32_t limit;
-    struct mprof_need_reader *needs =
-        mprof_needs_block(shared->needs, block, &replay->rank, &limit);
+    const int32_t rank_limit = mprof_rank_limit(part);
+    struct mprof_needs *needs = mprof_needs_open(part);
+    bool *polls = mprof_allocate((size_t)rank_limit, sizeof(*polls));
+    struct replay replay = {
+        .job = part,
+        .sink = sink,
+        .rank_limit = rank_limit,
+        .partners = mprof_allocate((size_t)rank_limit, sizeof(*replay.partners)),
+        .threads = MPROF_MAP(uint32_t, struct thread),
+        .calls =
+            mprof_feed_open(part, MPROF_TABLE_MPI_CALLS, "start end between calls thread family"),
+    };
 
-    (void)worker;
-    replay->job = shared->job;
-    replay->shared = shared;
-    replay->rank_limit = mprof_rank_limit(shared->job);
-    replay->partners = mprof_allocate((size_t)replay->rank_limit, sizeof(*replay->partners));
-    replay->threads = (struct mprof_map)MPROF_MAP(uint32_t, struct thread);
-    replay->calls = mprof_feed_open(shared->job, MPROF_TABLE_MPI_CALLS,
-                                    "start end between calls thread family");
-    for (; replay->rank < limit; replay->rank++)
-        if (mprof_rank_is_recorded(shared->job, replay->rank))
-            replay_rank(replay, needs, shared->polls[replay->rank]);
-    hand_over(replay);
-    bool done = mprof_scan_finish(&replay->calls.scan, error);
-    free(replay->partners);
-    free(replay);
-    return done;
-}
-
-bool mprof_find_mpi_stalls(struct mprof_job *job, struct mprof_stall_sink *sink,
-                           struct mprof_error *error)
-{
-    const int32_t rank_limit = mprof_rank_limit(job);
-    const size_t blocks = (size_t)mprof_earlier((int64_t)mprof_worker_count(), MOST_BLOCKS);
-    struct shared shared = {job, mprof_needs_open(job, blocks),
-                            mprof_allocate((size_t)rank_limit, sizeof(bool)),
-                            PTHREAD_MUTEX_INITIALIZER, sink};
-
-    MPROF_EACH (total, &job->mpi_summary)
+    MPROF_EACH (total, &part->mpi_summary)
         if (is_polling(total->family) && total->rank >= 0 && total->rank < rank_limit)
-            shared.polls[total->rank] = true;
-    bool done = mprof_run_tasks(blocks, replay_block, &shared, error);
-    free(shared.polls);
-    return mprof_needs_close(shared.needs, error) && done;
+            polls[total->rank] = true;
+    for (; replay.rank < rank_limit; replay.rank++)
+        if (mprof_rank_is_to_replay(part, replay.rank))
+            replay_rank(&replay, needs, polls[replay.rank]);
+    mprof_scan_close(&replay.calls.scan);
+    free(replay.partners);
+    free(polls);
+    mprof_needs_close(needs);
 }

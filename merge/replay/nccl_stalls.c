@@ -2,7 +2,6 @@
 #include "merge/replay/extent.h"
 #include "merge/replay/stalls.h"
 #include "merge/report/nccl_match.h"
-#include "merge/spill/sorter.h"
 
 enum {
     SORTER_BYTES = 16 << 20
@@ -17,7 +16,7 @@ struct arrival {
 struct matching {
     const struct mprof_job *job;
     struct mprof_streams *streams;
-    struct mprof_sorter *arrivals;
+    struct mprof_outbox *arrivals;
 };
 
 /* By kernel, and for each the latest arrival first. */
@@ -28,8 +27,12 @@ static int compare_arrivals(const void *left, const void *right)
         return MPROF_ORDER(a->waiter.rank, b->waiter.rank);
     if (a->start != b->start)
         return MPROF_ORDER(a->start, b->start);
-    return a->waiter.stream != b->waiter.stream ? MPROF_ORDER(a->waiter.stream, b->waiter.stream)
-                                                : MPROF_ORDER(b->end, a->end);
+    if (a->waiter.stream != b->waiter.stream)
+        return MPROF_ORDER(a->waiter.stream, b->waiter.stream);
+    if (a->end != b->end)
+        return MPROF_ORDER(b->end, a->end);
+    return a->cause.rank != b->cause.rank ? MPROF_ORDER(a->cause.rank, b->cause.rank)
+                                          : MPROF_ORDER(a->cause.stream, b->cause.stream);
 }
 
 static bool ran(const struct matching *matching, const struct mprof_nccl_part *part)
@@ -66,7 +69,8 @@ static void add_arrivals(void *context, const struct mprof_nccl_operation *opera
             .cause = party_of(matching, last),
             .kind = MPROF_STALL_NCCL,
         };
-        mprof_sorter_add(matching->arrivals, &(struct arrival){stall, part->kernel_end_ns});
+        mprof_outbox_add(matching->arrivals, mprof_job_owner(matching->job, part->call.rank),
+                         &(struct arrival){stall, part->kernel_end_ns});
     }
 }
 
@@ -89,18 +93,16 @@ static void give_stalls(struct mprof_sorter *arrivals, struct mprof_stall_sink *
     }
 }
 
-bool mprof_find_nccl_stalls(struct mprof_job *job, struct mprof_stall_sink *sink,
-                            struct mprof_error *error)
+void mprof_find_nccl_stalls(struct mprof_job *part, struct mprof_stall_sink *sink)
 {
-    if (!sink->nccl_kernels)
-        return true;
+    if (!mprof_reader_rows(part->reader, MPROF_TABLE_NCCL_CALLS))
+        return;
     struct mprof_sorter *arrivals =
-        mprof_sorter_create(sizeof(struct arrival), compare_arrivals, SORTER_BYTES);
+        mprof_job_sorter(part, sizeof(struct arrival), compare_arrivals, SORTER_BYTES);
+    struct matching matching = {part, &sink->streams, mprof_outbox_open(part->team, arrivals)};
 
-    bool found = mprof_match_nccl(job, add_arrivals,
-                                  &(struct matching){job, &sink->streams, arrivals}, error);
+    mprof_match_nccl(part, add_arrivals, &matching);
+    mprof_outbox_deliver(matching.arrivals);
     give_stalls(arrivals, sink);
-    found = found && mprof_sorter_check(arrivals, error);
-    mprof_sorter_destroy(arrivals);
-    return found;
+    mprof_job_drop_sorter(part, arrivals);
 }

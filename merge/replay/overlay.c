@@ -41,12 +41,16 @@ struct overlay {
 static int compare_windows(const void *left, const void *right)
 {
     const struct mprof_window *a = left, *b = right;
-    return a->rank != b->rank ? MPROF_ORDER(a->rank, b->rank) : MPROF_ORDER(a->start, b->start);
+    if (a->rank != b->rank)
+        return MPROF_ORDER(a->rank, b->rank);
+    return a->start != b->start ? MPROF_ORDER(a->start, b->start) : MPROF_ORDER(a->owner, b->owner);
 }
 
-struct mprof_sorter *mprof_windows_create(void)
+struct mprof_windows mprof_windows_open(struct mprof_job *part)
 {
-    return mprof_sorter_create(sizeof(struct mprof_window), compare_windows, SORTER_BYTES);
+    struct mprof_sorter *sorter =
+        mprof_job_sorter(part, sizeof(struct mprof_window), compare_windows, SORTER_BYTES);
+    return (struct mprof_windows){part, sorter, mprof_outbox_open(part->team, sorter)};
 }
 
 static struct lane *lane_of(struct overlay *overlay, uint32_t id)
@@ -219,12 +223,12 @@ static void overlay_rank(struct overlay *overlay, int32_t rank)
     overlay->open_windows = 0;
 }
 
-bool mprof_overlay(struct mprof_job *job, struct mprof_sorter *windows,
-                   struct mprof_streams *streams, mprof_overlay_visitor *visit, void *context,
-                   struct mprof_error *error)
+void mprof_overlay(struct mprof_windows *windows, struct mprof_streams *streams,
+                   mprof_overlay_visitor *visit, void *context)
 {
+    struct mprof_job *job = windows->part;
     struct overlay overlay = {
-        .windows = windows,
+        .windows = windows->sorter,
         .streams = streams,
         .visit = visit,
         .context = context,
@@ -237,13 +241,14 @@ bool mprof_overlay(struct mprof_job *job, struct mprof_sorter *windows,
         .lanes = MPROF_MAP(uint32_t, struct lane),
     };
 
-    mprof_sorter_rewind(windows);
-    for (overlay.next_window = mprof_sorter_next(windows); overlay.next_window;)
+    mprof_outbox_deliver(windows->outbox);
+    mprof_sorter_rewind(overlay.windows);
+    for (overlay.next_window = mprof_sorter_next(overlay.windows); overlay.next_window;)
         overlay_rank(&overlay, overlay.next_window->rank);
     mprof_cuda_roles_free(&overlay.roles);
     mprof_gpu_feed_close(&overlay.work);
     mprof_scan_close(&overlay.ranges.scan);
     mprof_scan_close(&overlay.cuda.scan);
     mprof_scan_close(&overlay.mpi.scan);
-    return mprof_sorter_check(windows, error) && mprof_job_check(job, error);
+    mprof_job_drop_sorter(job, overlay.windows);
 }

@@ -14,17 +14,29 @@ struct mprof_window {
     uint32_t owner, role;
 };
 
-/* A sorter for windows. */
-struct mprof_sorter *mprof_windows_create(void);
+/* Any member may add windows of any rank. */
+struct mprof_windows {
+    struct mprof_job *part;
+    struct mprof_sorter *sorter;
+    struct mprof_outbox *outbox;
+};
+
+struct mprof_windows mprof_windows_open(struct mprof_job *part);
+
+static inline void mprof_windows_add(struct mprof_windows *windows,
+                                     const struct mprof_window *window)
+{
+    mprof_outbox_add(windows->outbox, mprof_job_owner(windows->part, window->rank), window);
+}
 
 /* One stretch of one activity. A window's stretches come in order and fill it. */
 typedef void mprof_overlay_visitor(void *context, struct mprof_window *window, int64_t start,
                                    int64_t end, const struct mprof_activity *activity);
 
-/* Goes rank by rank. `streams` may be NULL if no window lies on a single stream.
+/* Teamwork: each member goes through its own ranks, one by one, and the windows are freed.
+ * `streams` may be NULL if no window lies on a single stream.
  * In MPROF_LANE_ALL_STREAMS an NCCL kernel counts only while nothing else runs. */
-bool mprof_overlay(struct mprof_job *job, struct mprof_sorter *windows,
-                   struct mprof_streams *streams, mprof_overlay_visitor *visit, void *context,
-                   struct mprof_error *error);
+void mprof_overlay(struct mprof_windows *windows, struct mprof_streams *streams,
+                   mprof_overlay_visitor *visit, void *context);
 
 #endif

@@ -5,7 +5,8 @@
 void mprof_give_excuse(struct mprof_stall_sink *sink, enum mprof_stall_kind kind, int32_t rank,
                        uint32_t thread, int64_t start, int64_t end)
 {
-    struct mprof_stall excuse = mprof_excuse(kind, rank, thread, start, end);
+    struct mprof_party party = {rank, thread, 0};
+    struct mprof_stall excuse = {start, end, start, party, party, .kind = (uint8_t)kind};
     if (end > start)
         sink->take(sink->context, &excuse);
 }
@@ -13,7 +14,7 @@ void mprof_give_excuse(struct mprof_stall_sink *sink, enum mprof_stall_kind kind
 static void find_excuses(struct mprof_job *job, struct mprof_stall_sink *sink)
 {
     MPROF_EACH (rank, &job->ranks)
-        if (mprof_rank_is_recorded(job, rank->rank))
+        if (mprof_rank_is_to_replay(job, rank->rank))
             mprof_give_excuse(sink, MPROF_STALL_START_UP, rank->rank, 0, job->start_ns,
                               rank->start);
 
@@ -29,11 +30,12 @@ static void find_excuses(struct mprof_job *job, struct mprof_stall_sink *sink)
     mprof_scan_close(&scan);
 }
 
-bool mprof_find_stalls(struct mprof_job *job, struct mprof_stall_sink *sink,
-                       struct mprof_error *error)
+void mprof_find_stalls(struct mprof_job *part, struct mprof_stall_sink *sink)
 {
-    find_excuses(job, sink);
-    mprof_find_gpu_stalls(job, sink);
-    return mprof_find_mpi_stalls(job, sink, error) && mprof_find_nccl_stalls(job, sink, error) &&
-           mprof_job_check(job, error);
+    sink->streams.team = part->team;
+    find_excuses(part, sink);
+    mprof_find_gpu_stalls(part, sink);
+    mprof_streams_pool(&sink->streams);
+    mprof_find_mpi_stalls(part, sink);
+    mprof_find_nccl_stalls(part, sink);
 }

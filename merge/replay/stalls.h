@@ -48,24 +48,13 @@ struct mprof_stall_sink {
     uint64_t nccl_kernels, matched_nccl_kernels;
 };
 
-/* Gives all of the job's stalls to the sink. It is called from one thread at a time, in an order
- * that may differ from run to run, except within a rank. */
-bool mprof_find_stalls(struct mprof_job *job, struct mprof_stall_sink *sink,
-                       struct mprof_error *error);
+/* Teamwork: gives each member's sink the stalls of its own ranks, and all of the job's streams. */
+void mprof_find_stalls(struct mprof_job *part, struct mprof_stall_sink *sink);
 
-/* The sources. That of the GPUs counts the NCCL kernels, so it comes before NCCL's. */
-bool mprof_find_mpi_stalls(struct mprof_job *job, struct mprof_stall_sink *sink,
-                           struct mprof_error *error);
-void mprof_find_gpu_stalls(struct mprof_job *job, struct mprof_stall_sink *sink);
-bool mprof_find_nccl_stalls(struct mprof_job *job, struct mprof_stall_sink *sink,
-                            struct mprof_error *error);
-
-static inline struct mprof_stall mprof_excuse(enum mprof_stall_kind kind, int32_t rank,
-                                              uint32_t thread, int64_t start, int64_t end)
-{
-    struct mprof_party party = {rank, thread, 0};
-    return (struct mprof_stall){start, end, start, party, party, .kind = (uint8_t)kind};
-}
+/* The sources. That of the GPUs numbers the streams, so it comes before NCCL's. */
+void mprof_find_mpi_stalls(struct mprof_job *part, struct mprof_stall_sink *sink);
+void mprof_find_gpu_stalls(struct mprof_job *part, struct mprof_stall_sink *sink);
+void mprof_find_nccl_stalls(struct mprof_job *part, struct mprof_stall_sink *sink);
 
 void mprof_give_excuse(struct mprof_stall_sink *sink, enum mprof_stall_kind kind, int32_t rank,
                        uint32_t thread, int64_t start, int64_t end);

@@ -2,8 +2,6 @@
 
 #include "merge/report/scan.h"
 
-#include <stdlib.h>
-
 enum {
     SORTER_BYTES = 32 << 20
 };
@@ -14,7 +12,9 @@ static int compare_intervals(const void *left, const void *right)
 
     if (a->gpu != b->gpu)
         return a->gpu < b->gpu ? -1 : 1;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+    if (a->start_ns != b->start_ns)
+        return a->start_ns < b->start_ns ? -1 : 1;
+    return (a->rank > b->rank) - (a->rank < b->rank);
 }
 
 static int compare_launches(const void *left, const void *right)
@@ -31,81 +31,75 @@ static int compare_launches(const void *left, const void *right)
     (&(struct mprof_gpu_interval){(row)->start, (row)->end, (row)->launch, (row)->rank, \
                                   (row)->thread, (row)->gpu, __VA_ARGS__})
 
-static struct mprof_sorter *sort_work(struct mprof_job *job, mprof_compare *compare,
-                                      bool unlinked_too)
-{
-    struct mprof_sorter *sorter =
-        mprof_sorter_create(sizeof(struct mprof_gpu_interval), compare, SORTER_BYTES);
+typedef void work_visitor(void *context, const struct mprof_gpu_interval *work);
 
-    struct mprof_scan scan = mprof_scan_with_progress(job, MPROF_TABLE_KERNELS, INTERVAL_FIELDS);
+static void visit_work(struct mprof_job *part, work_visitor *visit, void *context)
+{
+    struct mprof_scan scan = mprof_scan_with_progress(part, MPROF_TABLE_KERNELS, INTERVAL_FIELDS);
     for (const struct mprof_kernel_row *kernel; (kernel = mprof_scan_advance(&scan));) {
         uint32_t work = kernel->kind == MPROF_KERNEL_NCCL ? MPROF_WORK_NCCL : MPROF_WORK_COMPUTE;
-        if (unlinked_too || kernel->launch != MPROF_NO_TIME)
-            mprof_sorter_add(sorter, INTERVAL_OF(kernel, work, 0));
+        visit(context, INTERVAL_OF(kernel, work, 0));
     }
     mprof_scan_close(&scan);
 
-    scan = mprof_scan_with_progress(job, MPROF_TABLE_COPIES, INTERVAL_FIELDS " bytes");
+    scan = mprof_scan_with_progress(part, MPROF_TABLE_COPIES, INTERVAL_FIELDS " bytes");
     for (const struct mprof_copy_row *copy; (copy = mprof_scan_advance(&scan));) {
         uint32_t work = copy->kind == MPROF_COPY_MEMSET ? MPROF_WORK_MEMSET : MPROF_WORK_MEMCPY;
-        if (unlinked_too || copy->launch != MPROF_NO_TIME)
-            mprof_sorter_add(sorter, INTERVAL_OF(copy, work, copy->bytes));
+        visit(context, INTERVAL_OF(copy, work, copy->bytes));
     }
     mprof_scan_close(&scan);
+}
 
+struct dispatch {
+    const struct mprof_job *part;
+    struct mprof_outbox *outbox;
+    uint32_t gpu; /* the latest */
+    int owner;
+};
+
+/* A GPU belongs to the member that has its first rank, so most work stays where it is. */
+static int owner_of(const struct mprof_job *part, uint32_t gpu)
+{
+    size_t count;
+    const struct mprof_gpu_use_row *uses = mprof_job_gpu_uses(part, gpu, &count);
+    return count ? mprof_job_owner(part, uses->rank) : MPROF_LEADER;
+}
+
+static void send_to_owner(void *context, const struct mprof_gpu_interval *work)
+{
+    struct dispatch *dispatch = context;
+
+    if (work->gpu != dispatch->gpu) {
+        dispatch->gpu = work->gpu;
+        dispatch->owner = owner_of(dispatch->part, work->gpu);
+    }
+    mprof_outbox_add(dispatch->outbox, dispatch->owner, work);
+}
+
+struct mprof_sorter *mprof_gpu_intervals(struct mprof_job *part)
+{
+    struct mprof_sorter *sorter =
+        mprof_job_sorter(part, sizeof(struct mprof_gpu_interval), compare_intervals, SORTER_BYTES);
+    struct dispatch dispatch = {part, mprof_outbox_open(part->team, sorter), 0, owner_of(part, 0)};
+
+    visit_work(part, send_to_owner, &dispatch);
+    mprof_outbox_deliver(dispatch.outbox);
     mprof_sorter_rewind(sorter);
     return sorter;
 }
 
-struct mprof_sorter *mprof_gpu_intervals(struct mprof_job *job)
+static void keep_if_linked(void *sorter, const struct mprof_gpu_interval *work)
 {
-    return sort_work(job, compare_intervals, true);
+    if (work->launch_ns != MPROF_NO_TIME)
+        mprof_sorter_add(sorter, work);
 }
 
-struct mprof_sorter *mprof_gpu_launches(struct mprof_job *job)
+struct mprof_sorter *mprof_gpu_launches(struct mprof_job *part)
 {
-    return sort_work(job, compare_launches, false);
-}
+    struct mprof_sorter *sorter =
+        mprof_job_sorter(part, sizeof(struct mprof_gpu_interval), compare_launches, SORTER_BYTES);
 
-/* Reads on from `*next` to the first interval of another GPU. */
-static struct mprof_gpu_time sweep_gpu(struct mprof_sorter *sorter,
-                                       const struct mprof_gpu_interval **next)
-{
-    const struct mprof_gpu_interval *interval = *next;
-    struct mprof_interval_union busy = {0}, kernels = {0}, by_work[MPROF_WORK_KINDS] = {0};
-    struct mprof_gpu_time time = {.first_ns = interval->start_ns, .last_ns = interval->end_ns};
-
-    for (uint32_t gpu = interval->gpu; interval && interval->gpu == gpu;
-         interval = mprof_sorter_next(sorter)) {
-        mprof_interval_union_add(&busy, interval->start_ns, interval->end_ns);
-        mprof_interval_union_add(&by_work[interval->work], interval->start_ns, interval->end_ns);
-        if (interval->work == MPROF_WORK_COMPUTE || interval->work == MPROF_WORK_NCCL)
-            mprof_interval_union_add(&kernels, interval->start_ns, interval->end_ns);
-        if (interval->end_ns > time.last_ns)
-            time.last_ns = interval->end_ns;
-        time.count[interval->work]++;
-    }
-    time.busy_ns = busy.length_ns;
-    time.kernel_ns = kernels.length_ns;
-    for (size_t work = 0; work < MPROF_WORK_KINDS; work++)
-        time.work_ns[work] = by_work[work].length_ns;
-    *next = interval;
-    return time;
-}
-
-struct mprof_gpu_time *mprof_gpu_times(struct mprof_job *job, struct mprof_error *error)
-{
-    struct mprof_gpu_time *times = mprof_allocate(job->gpus.count + 1, sizeof(*times));
-    struct mprof_sorter *sorter = mprof_gpu_intervals(job);
-
-    for (const struct mprof_gpu_interval *next = mprof_sorter_next(sorter); next;) {
-        const struct mprof_gpu_row *gpu = mprof_job_gpu(job, next->gpu);
-        struct mprof_gpu_time time = sweep_gpu(sorter, &next);
-        if (gpu)
-            times[gpu - job->gpus.items] = time;
-    }
-    if (mprof_sorter_finish(sorter, job, error))
-        return times;
-    free(times);
-    return NULL;
+    visit_work(part, keep_if_linked, sorter);
+    mprof_sorter_rewind(sorter);
+    return sorter;
 }

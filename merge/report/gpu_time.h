@@ -1,9 +1,8 @@
-/* How long each GPU was busy. Work that overlaps, on any stream and from any rank, counts once. */
+/* The GPUs' work as intervals of time. */
 #ifndef MPROF_MERGE_REPORT_GPU_TIME_H
 #define MPROF_MERGE_REPORT_GPU_TIME_H
 
-#include "merge/job/job.h"
-#include "merge/spill/sorter.h"
+#include "merge/job/teamwork.h"
 
 /* The length of a union of intervals, which are added in order of their start. Zeroed is empty. */
 struct mprof_interval_union {
@@ -39,21 +38,10 @@ struct mprof_gpu_interval {
 };
 
 /* Every kernel, copy and memset as a struct mprof_gpu_interval, by GPU and then start, ready to
- * be read. The caller checks the sorter and the job, and destroys the sorter. */
-struct mprof_sorter *mprof_gpu_intervals(struct mprof_job *job);
+ * be read. Teamwork: all the work of a GPU goes to one member. The caller drops the sorter. */
+struct mprof_sorter *mprof_gpu_intervals(struct mprof_job *part);
 
-/* The same by rank and then launch, without the work whose launch is unknown. */
-struct mprof_sorter *mprof_gpu_launches(struct mprof_job *job);
-
-struct mprof_gpu_time {
-    int64_t busy_ns;   /* any work */
-    int64_t kernel_ns; /* compute and NCCL */
-    int64_t work_ns[MPROF_WORK_KINDS];
-    int64_t first_ns, last_ns; /* start of the first work and end of the last; 0 without any */
-    uint64_t count[MPROF_WORK_KINDS];
-};
-
-/* One for each of `job->gpus`, in that order, or NULL on failure. The caller frees them. */
-struct mprof_gpu_time *mprof_gpu_times(struct mprof_job *job, struct mprof_error *error);
+/* The part's own work by rank and then launch, without that whose launch is unknown. */
+struct mprof_sorter *mprof_gpu_launches(struct mprof_job *part);
 
 #endif

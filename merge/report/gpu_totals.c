@@ -1,5 +1,6 @@
 #include "merge/report/gpu_totals.h"
 
+#include "merge/job/teamwork.h"
 #include "merge/report/scan.h"
 
 static struct mprof_total_key grouped(struct mprof_total_key key, enum mprof_grouping grouping)
@@ -59,16 +60,31 @@ static void sum_calls(struct mprof_job *job, enum mprof_grouping grouping,
     mprof_scan_close(&scan);
 }
 
+struct request {
+    enum mprof_table table;
+    enum mprof_grouping grouping;
+};
+
+static void sum_part(struct mprof_job *part, const void *context, void *result)
+{
+    const struct request *request = context;
+    struct mprof_totals own = {0}, *totals = result ? result : &own;
+
+    if (request->table == MPROF_TABLE_KERNELS)
+        sum_kernels(part, request->grouping, totals);
+    else if (request->table == MPROF_TABLE_COPIES)
+        sum_copies(part, request->grouping, totals);
+    else
+        sum_calls(part, request->grouping, totals);
+    mprof_totals_gather(part->team, totals);
+}
+
 void mprof_sum_gpu_table(struct mprof_job *job, enum mprof_table table,
                          enum mprof_grouping grouping, struct mprof_totals *totals)
 {
-    if (table == MPROF_TABLE_KERNELS)
-        sum_kernels(job, grouping, totals);
-    else if (table == MPROF_TABLE_COPIES)
-        sum_copies(job, grouping, totals);
-    else
-        sum_calls(job, grouping, totals);
+    const struct request request = {table, grouping};
 
+    mprof_job_divide(job, sum_part, &request, sizeof(request), totals);
     MPROF_EACH (row, &job->unstored) {
         if (row->table != table)
             continue;

@@ -1,13 +1,14 @@
 /* The `gpus` report. */
-#include "merge/report/gpu_time.h"
+#include "merge/analyse/analysis.h"
 #include "merge/report/names.h"
 #include "merge/report/registry.h"
 
 #include <stdlib.h>
 
-static void write_gpu(const struct mprof_job *job, const struct mprof_gpu_row *gpu,
-                      const struct mprof_gpu_time *time, struct mprof_sink *sink)
+static void write_gpu(const struct mprof_job *job, const struct mprof_gpu *time,
+                      struct mprof_sink *sink)
 {
+    const struct mprof_gpu_row *gpu = time->row;
     struct mprof_rank_set ranks = mprof_ranks_of_gpu(job, gpu->id);
     struct mprof_text list = {0};
     int64_t run_ns = job->end_ns - job->start_ns;
@@ -19,13 +20,13 @@ static void write_gpu(const struct mprof_job *job, const struct mprof_gpu_row *g
         MPROF_TEXT(mprof_job_string(job, gpu->uuid)),
         MPROF_TEXT(mprof_text_string(&list)),
         MPROF_INTEGER(time->busy_ns),
-        MPROF_INTEGER(time->kernel_ns),
-        MPROF_INTEGER(time->work_ns[MPROF_WORK_MEMCPY]),
+        MPROF_INTEGER(time->any_kernel_ns),
+        MPROF_INTEGER(time->memcpy_ns),
         MPROF_NUMBER(mprof_percent(time->busy_ns, run_ns)),
         MPROF_INTEGER(run_ns > time->busy_ns ? run_ns - time->busy_ns : 0),
-        MPROF_INTEGER(time->work_ns[MPROF_WORK_COMPUTE]),
-        MPROF_INTEGER(time->work_ns[MPROF_WORK_NCCL]),
-        MPROF_INTEGER(time->work_ns[MPROF_WORK_MEMSET]),
+        MPROF_INTEGER(time->compute_ns),
+        MPROF_INTEGER(time->nccl_ns),
+        MPROF_INTEGER(time->memset_ns),
         MPROF_TEXT(mprof_job_string(job, gpu->model)),
         MPROF_TEXT(mprof_job_string(job, gpu->pci_address)),
     };
@@ -52,16 +53,15 @@ static bool write_gpus(struct mprof_job *job, struct mprof_sink *sink, struct mp
         {"model", MPROF_CELL_TEXT},
         {"pci_address", MPROF_CELL_TEXT},
     };
-    struct mprof_gpu_time *times = mprof_gpu_times(job, error);
+    const struct mprof_gpus *gpus = mprof_gpus_of(job, error);
 
-    if (!times)
+    if (!gpus)
         return false;
     size_t *order = mprof_gpus_by_place(job);
     sink->begin(sink, columns, MPROF_COUNT(columns));
     for (size_t i = 0; i < job->gpus.count; i++)
-        write_gpu(job, &job->gpus.items[order[i]], &times[order[i]], sink);
+        write_gpu(job, &gpus->items[order[i]], sink);
     free(order);
-    free(times);
     return true;
 }
 

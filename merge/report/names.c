@@ -173,11 +173,11 @@ struct mprof_cell mprof_throughput_cell(uint64_t bytes, int64_t time_ns)
 struct mprof_rank_set mprof_ranks_of_gpu(const struct mprof_job *job, uint32_t gpu)
 {
     struct mprof_rank_set ranks = {0};
+    size_t count;
+    const struct mprof_gpu_use_row *uses = mprof_job_gpu_uses(job, gpu, &count);
 
-    MPROF_EACH (use, &job->gpu_uses) {
-        if (use->gpu == gpu)
-            *MPROF_PUSH(&ranks) = use->rank;
-    }
+    for (size_t i = 0; i < count; i++)
+        *MPROF_PUSH(&ranks) = uses[i].rank;
     mprof_rank_set_sort(&ranks);
     return ranks;
 }

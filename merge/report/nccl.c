@@ -59,8 +59,8 @@ static bool write_nccl(struct mprof_job *job, struct mprof_sink *sink, struct mp
         {"members", MPROF_CELL_INTEGER},     {"unmatched", MPROF_CELL_INTEGER},
     };
     struct mprof_totals totals = {0};
-    bool matched = mprof_match_nccl(job, add_operation, &totals, error);
 
+    mprof_match_nccl(job, add_operation, &totals);
     mprof_totals_sort_by_time(&totals);
     sink->begin(sink, columns, MPROF_COUNT(columns));
     MPROF_EACH (total, &totals) {
@@ -81,7 +81,7 @@ static bool write_nccl(struct mprof_job *job, struct mprof_sink *sink, struct mp
         sink->row(sink, cells);
     }
     mprof_totals_free(&totals);
-    return matched;
+    return mprof_job_check(job, error);
 }
 
 struct trace {
@@ -131,7 +131,8 @@ static bool write_trace(struct mprof_job *job, struct mprof_sink *sink, struct m
     };
 
     sink->begin(sink, columns, MPROF_COUNT(columns));
-    return mprof_match_nccl(job, write_operation, &(struct trace){job, sink, 0}, error);
+    mprof_match_nccl(job, write_operation, &(struct trace){job, sink, 0});
+    return mprof_job_check(job, error);
 }
 
 const struct mprof_report mprof_nccl_report = {

@@ -1,5 +1,7 @@
 #include "merge/report/nccl_match.h"
 
+#include "common/map.h"
+#include "merge/job/teamwork.h"
 #include "merge/report/scan.h"
 
 #include <stdlib.h>
@@ -38,11 +40,24 @@ static int compare_operations(const void *left, const void *right)
     return COMPARE(a->sequence, b->sequence);
 }
 
+static int compare_parts(const void *left, const void *right)
+{
+    int order = compare_operations(left, right);
+    return order ? order : compare_launches(left, right);
+}
+
+/* The member at which the parts of an operation meet. */
+static int meeting_place(const struct mprof_team *team, const struct mprof_nccl_call_row *call)
+{
+    const uint64_t key[] = {call->communicator, channel_of(call), call->sequence};
+    return (int)(mprof_hash(key, sizeof(key), 0) % (uint64_t)team->size);
+}
+
 /* Kernels go in as parts without a name, and first: the sorter is stable. */
 static struct mprof_sorter *sort_by_launch(struct mprof_job *job)
 {
     struct mprof_sorter *sorter =
-        mprof_sorter_create(sizeof(struct mprof_nccl_part), compare_launches, SORTER_BYTES);
+        mprof_job_sorter(job, sizeof(struct mprof_nccl_part), compare_launches, SORTER_BYTES);
     struct mprof_scan scan = mprof_scan_with_progress(
         job, MPROF_TABLE_KERNELS, "start end process gpu context stream correlation kind");
 
@@ -76,7 +91,7 @@ static bool is_kernel(const struct mprof_nccl_part *part)
 
 /* Passes on the calls of one launch, each with the launch's kernels. Advances `*next`. */
 static void join_launch(struct mprof_sorter *from, const struct mprof_nccl_part **next,
-                        struct mprof_sorter *to)
+                        const struct mprof_team *team, struct mprof_outbox *to)
 {
     const struct mprof_nccl_part *part = *next;
     struct mprof_nccl_part launch = *part;
@@ -97,7 +112,7 @@ static void join_launch(struct mprof_sorter *from, const struct mprof_nccl_part 
         launch.call = calls.items[i];
         launch.gpu_ns = left_ns / (int64_t)(calls.count - i);
         left_ns -= launch.gpu_ns;
-        mprof_sorter_add(to, &launch);
+        mprof_outbox_add(to, meeting_place(team, &launch.call), &launch);
     }
     free(calls.items);
 }
@@ -130,17 +145,17 @@ static void visit_operations(struct mprof_sorter *sorter, mprof_nccl_visitor *vi
     free(operation.parts.items);
 }
 
-bool mprof_match_nccl(struct mprof_job *job, mprof_nccl_visitor *visit, void *context,
-                      struct mprof_error *error)
+void mprof_match_nccl(struct mprof_job *job, mprof_nccl_visitor *visit, void *context)
 {
     struct mprof_sorter *launches = sort_by_launch(job);
     struct mprof_sorter *parts =
-        mprof_sorter_create(sizeof(struct mprof_nccl_part), compare_operations, SORTER_BYTES);
+        mprof_job_sorter(job, sizeof(struct mprof_nccl_part), compare_parts, SORTER_BYTES);
+    struct mprof_outbox *outbox = mprof_outbox_open(job->team, parts);
 
     for (const struct mprof_nccl_part *next = mprof_sorter_next(launches); next;)
-        join_launch(launches, &next, parts);
-    bool joined = mprof_sorter_finish(launches, job, error);
-    if (joined)
-        visit_operations(parts, visit, context);
-    return mprof_sorter_finish(parts, job, error) && joined;
+        join_launch(launches, &next, job->team, outbox);
+    mprof_job_drop_sorter(job, launches);
+    mprof_outbox_deliver(outbox);
+    visit_operations(parts, visit, context);
+    mprof_job_drop_sorter(job, parts);
 }

@@ -20,8 +20,8 @@ struct mprof_nccl_operation {
 
 typedef void mprof_nccl_visitor(void *context, const struct mprof_nccl_operation *operation);
 
-/* Visits the operations by communicator and sequence number. */
-bool mprof_match_nccl(struct mprof_job *job, mprof_nccl_visitor *visit, void *context,
-                      struct mprof_error *error);
+/* Visits the operations by communicator and sequence number. As teamwork, each goes to one of the
+ * members. The caller checks the job. */
+void mprof_match_nccl(struct mprof_job *job, mprof_nccl_visitor *visit, void *context);
 
 #endif

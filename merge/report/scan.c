@@ -1,5 +1,7 @@
 #include "merge/report/scan.h"
 
+#include "merge/team/team.h"
+
 #include <assert.h>
 #include <string.h>
 
@@ -32,7 +34,8 @@ struct mprof_scan mprof_scan_fields(struct mprof_job *job, enum mprof_table tabl
 struct mprof_scan mprof_scan_with_progress(struct mprof_job *job, enum mprof_table table,
                                            const char *fields)
 {
-    mprof_progress_begin("reporting", mprof_reader_rows(job->reader, table));
+    if (mprof_team_leads(job->team))
+        mprof_progress_begin("reporting", mprof_reader_rows(job->reader, table));
     return mprof_scan_fields(job, table, fields);
 }
 

@@ -1,11 +1,11 @@
 #include "merge/report/summary.h"
 
 #include "common/string_set.h"
+#include "merge/report/gpu_time.h"
 #include "merge/report/gpu_totals.h"
 #include "merge/report/scan.h"
 #include "merge/report/warnings.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 /* The ranks over which a spread is taken. */
@@ -170,6 +170,21 @@ static void sum_mpi_and_overhead(struct mprof_job *job, struct mprof_totals *by_
     mprof_scan_close(&scan);
 }
 
+static void sum_cuda_time(struct mprof_job *part, const void *request, void *result)
+{
+    struct mprof_totals own = {0}, *by_rank = result ? result : &own;
+    struct mprof_scan cuda = mprof_scan_fields(part, MPROF_TABLE_CUDA_CALLS, "start end between");
+    struct mprof_scan mpi = mprof_scan_fields(part, MPROF_TABLE_MPI_CALLS, "start end between");
+
+    (void)request;
+    MPROF_EACH (rank, &part->ranks)
+        if (is_recorded(rank) && mprof_job_owns(part, rank->rank))
+            times_of(by_rank, rank->rank)[CUDA] = cuda_time_ns(&cuda, &mpi, rank->rank);
+    mprof_scan_close(&cuda);
+    mprof_scan_close(&mpi);
+    mprof_totals_gather(part->team, by_rank);
+}
+
 static void split_time(struct mprof_summary *summary, struct population all)
 {
     struct mprof_job *job = summary->job;
@@ -179,15 +194,13 @@ static void split_time(struct mprof_summary *summary, struct population all)
         [OVERHEAD] = {.name = "overhead"},
     };
     struct mprof_totals by_rank = {0};
-    struct mprof_scan cuda = mprof_scan_fields(job, MPROF_TABLE_CUDA_CALLS, "start end between");
-    struct mprof_scan mpi = mprof_scan_fields(job, MPROF_TABLE_MPI_CALLS, "start end between");
 
+    mprof_job_divide(job, sum_cuda_time, NULL, 0, &by_rank);
     sum_mpi_and_overhead(job, &by_rank);
     MPROF_EACH (rank, &job->ranks) {
         if (!is_recorded(rank))
             continue;
         int64_t *times = times_of(&by_rank, rank->rank);
-        times[CUDA] = cuda_time_ns(&cuda, &mpi, rank->rank);
         int64_t rest =
             rank->end - rank->start - times[CUDA] - times[MPI] - times[MPI_START_AND_END];
         times[HOST] = rest > 0 ? rest : 0;
@@ -200,8 +213,6 @@ static void split_time(struct mprof_summary *summary, struct population all)
             *MPROF_PUSH(&summary->time) = spreads[i];
     }
     summary->overhead = spreads[OVERHEAD];
-    mprof_scan_close(&cuda);
-    mprof_scan_close(&mpi);
     mprof_totals_free(&by_rank);
 }
 
@@ -260,9 +271,9 @@ bool mprof_summary_gather(struct mprof_summary *summary, struct mprof_job *job,
     summary->mpi = spread_mpi(job, all);
     summary->kernels = spread_kernels(job);
     judge_quality(summary);
-    summary->gpu_times = mprof_gpu_times(job, error);
-    summary->findings = summary->gpu_times ? mprof_findings(job, error) : NULL;
-    return summary->findings;
+    summary->gpus = mprof_gpus_of(job, error);
+    summary->findings = summary->gpus ? mprof_findings(job, error) : NULL;
+    return summary->findings && mprof_job_check(job, error);
 }
 
 void mprof_summary_free(struct mprof_summary *summary)
@@ -271,16 +282,5 @@ void mprof_summary_free(struct mprof_summary *summary)
     free(summary->time.items);
     free(summary->mpi.items);
     free(summary->kernels.items);
-    free(summary->gpu_times);
     free(summary->unaligned_ranks.items);
-}
-
-void mprof_add_gpu_label(struct mprof_text *out, const struct mprof_job *job,
-                         const struct mprof_gpu_row *gpu)
-{
-    mprof_text_printf(out, "%s ", mprof_job_string(job, gpu->host));
-    if (gpu->index >= 0)
-        mprof_text_printf(out, "GPU %" PRId32, gpu->index);
-    else
-        mprof_text_printf(out, "%.12s", mprof_job_string(job, gpu->uuid));
 }

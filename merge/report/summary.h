@@ -2,9 +2,8 @@
 #ifndef MPROF_MERGE_REPORT_SUMMARY_H
 #define MPROF_MERGE_REPORT_SUMMARY_H
 
-#include "merge/analyse/analyse.h"
+#include "merge/analyse/analysis.h"
 #include "merge/report/diagnosis.h"
-#include "merge/report/gpu_time.h"
 #include "merge/report/terminal.h"
 #include "merge/report/units.h"
 
@@ -31,7 +30,7 @@ struct mprof_summary {
     const struct mprof_findings *findings;
     struct mprof_spreads time;         /* where it went */
     struct mprof_spreads mpi, kernels; /* longest first */
-    struct mprof_gpu_time *gpu_times;
+    const struct mprof_gpus *gpus;
     int64_t clock_error_ns; /* the worst that is known */
     struct mprof_rank_set unaligned_ranks;
     uint64_t clock_repairs, messages, lost_records;
@@ -43,10 +42,6 @@ struct mprof_summary {
 bool mprof_summary_gather(struct mprof_summary *summary, struct mprof_job *job,
                           struct mprof_error *error);
 void mprof_summary_free(struct mprof_summary *summary);
-
-/* As in "node2 GPU 1". */
-void mprof_add_gpu_label(struct mprof_text *out, const struct mprof_job *job,
-                         const struct mprof_gpu_row *gpu);
 
 void mprof_add_summary(struct mprof_text *out, struct mprof_summary *summary,
                        const struct mprof_terminal *terminal);

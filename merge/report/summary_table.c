@@ -108,9 +108,9 @@ static void write_gpu(const struct mprof_summary *summary, size_t position, stru
     const struct mprof_job *job = summary->job;
     struct mprof_rank_set ranks = mprof_ranks_of_gpu(job, job->gpus.items[position].id);
     struct mprof_text label = {0}, users = {0};
-    int64_t busy_ns = summary->gpu_times[position].busy_ns;
+    int64_t busy_ns = summary->gpus->items[position].busy_ns;
 
-    mprof_add_gpu_label(&label, job, &job->gpus.items[position]);
+    mprof_add_gpu_name(&label, job, &job->gpus.items[position]);
     mprof_text_add(&users, ranks.count > 1 ? "shared by ranks " : "rank ");
     mprof_add_rank_list(&users, &ranks);
     struct row row = row_of("gpu", mprof_text_string(&label));

@@ -164,14 +164,14 @@ static void put_gpu(struct mprof_page *page, const struct mprof_summary *summary
 {
     const struct mprof_job *job = summary->job;
     const struct mprof_gpu_row *gpu = &job->gpus.items[position];
-    const struct mprof_gpu_time *time = &summary->gpu_times[position];
+    const struct mprof_gpu *time = &summary->gpus->items[position];
     struct mprof_rank_set ranks = mprof_ranks_of_gpu(job, gpu->id);
     struct mprof_text list = {0}, cut = {0};
     int64_t run_ns = job->end_ns - job->start_ns;
 
     mprof_add_rank_list(&list, &ranks);
     mprof_add_cut(&cut, mprof_text_string(&list), MPROF_PAGE_FIELD - 1);
-    mprof_add_gpu_label(&page->line, job, gpu);
+    mprof_add_gpu_name(&page->line, job, gpu);
     if (page->line.length > page->name_width) {
         /* The host's name may be long, and its end tells GPUs apart. */
         struct mprof_text tail = {0};
@@ -180,8 +180,8 @@ static void put_gpu(struct mprof_page *page, const struct mprof_summary *summary
         free(tail.data);
     }
     mprof_page_row(page, mprof_percent(time->busy_ns, run_ns),
-                   (const char *const[]){mprof_show_duration(time->kernel_ns).text,
-                                         mprof_show_duration(time->work_ns[MPROF_WORK_MEMCPY]).text,
+                   (const char *const[]){mprof_show_duration(time->any_kernel_ns).text,
+                                         mprof_show_duration(time->memcpy_ns).text,
                                          mprof_show_duration(run_ns - time->busy_ns).text,
                                          mprof_text_string(&cut), ""});
     free(ranks.items);
@@ -196,7 +196,7 @@ static void put_sharing(struct mprof_page *page, const struct mprof_job *job)
     MPROF_EACH (gpu, &job->gpus) {
         struct mprof_rank_set ranks = mprof_ranks_of_gpu(job, gpu->id);
         if (ranks.count > 1 && !shared++) {
-            mprof_add_gpu_label(&page->line, job, gpu);
+            mprof_add_gpu_name(&page->line, job, gpu);
             mprof_text_add(&page->line, " is shared by ");
             mprof_add_rank_phrase(&page->line, &ranks);
         }
@@ -211,7 +211,7 @@ static void put_sharing(struct mprof_page *page, const struct mprof_job *job)
 static int compare_busy_times(const void *left, const void *right, void *times)
 {
     size_t a = *(const size_t *)left, b = *(const size_t *)right;
-    const struct mprof_gpu_time *time = times;
+    const struct mprof_gpu *time = times;
 
     if (time[a].busy_ns != time[b].busy_ns)
         return time[a].busy_ns < time[b].busy_ns ? 1 : -1;
@@ -227,7 +227,7 @@ static void put_gpus(struct mprof_page *page, const struct mprof_summary *summar
         return;
     size_t *order = mprof_gpus_by_place(summary->job);
     if (!all)
-        qsort_r(order, count, sizeof(*order), compare_busy_times, summary->gpu_times);
+        qsort_r(order, count, sizeof(*order), compare_busy_times, summary->gpus->items);
     mprof_text_add(&page->line, all ? "GPUs" : "GPUs (top, median, bottom)");
     mprof_page_table(page, USUAL_NAME, "busy",
                      (const char *const[]){"kernels", "copies", "idle", "ranks", ""});

@@ -30,6 +30,37 @@ struct mprof_total *mprof_totals_add(struct mprof_totals *totals, struct mprof_t
     return total;
 }
 
+static void put_totals(void *context, struct mprof_parcel *parcel)
+{
+    struct mprof_totals *totals = context;
+
+    mprof_parcel_put(parcel, totals->items, totals->count * sizeof(*totals->items));
+    mprof_totals_free(totals);
+}
+
+static void take_totals(void *totals, struct mprof_parcel *parcel)
+{
+    while (mprof_parcel_has_more(parcel)) {
+        struct mprof_total other;
+        MPROF_TAKE(parcel, other);
+        struct mprof_total *total = mprof_totals_at(totals, other.key);
+        total->calls += other.calls;
+        total->bytes += other.bytes;
+        total->time_ns += other.time_ns;
+        if (other.min_ns < total->min_ns)
+            total->min_ns = other.min_ns;
+        if (other.max_ns > total->max_ns)
+            total->max_ns = other.max_ns;
+        for (size_t i = 0; i < MPROF_COUNT(other.extra); i++)
+            total->extra[i] += other.extra[i];
+    }
+}
+
+void mprof_totals_gather(const struct mprof_team *team, struct mprof_totals *totals)
+{
+    mprof_team_gather(team, put_totals, take_totals, totals);
+}
+
 static int compare_keys(const void *left, const void *right)
 {
     const struct mprof_total_key *a = left, *b = right;

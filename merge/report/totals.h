@@ -4,6 +4,7 @@
 
 #include "common/map.h"
 #include "common/memory.h"
+#include "merge/team/team.h"
 
 /* Each report gives the parts its own meaning, and leaves the others zero. */
 struct mprof_total_key {
@@ -33,6 +34,9 @@ struct mprof_totals {
 struct mprof_total *mprof_totals_at(struct mprof_totals *totals, struct mprof_total_key key);
 struct mprof_total *mprof_totals_add(struct mprof_totals *totals, struct mprof_total_key key,
                                      uint64_t calls, int64_t time_ns);
+
+/* Teamwork: the others' totals are added to the leader's, with `extra` as sums, and then freed. */
+void mprof_totals_gather(const struct mprof_team *team, struct mprof_totals *totals);
 
 /* After sorting, nothing more can be added. */
 void mprof_totals_sort_by_key(struct mprof_totals *totals);

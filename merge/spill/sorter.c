@@ -236,6 +236,23 @@ bool mprof_sorter_check(const struct mprof_sorter *sorter, struct mprof_error *e
     return !sorter->failed;
 }
 
+void mprof_sorter_fail(struct mprof_sorter *sorter, const struct mprof_error *error)
+{
+    if (!sorter->failed)
+        sorter->error = *error;
+    sorter->failed = true;
+}
+
+size_t mprof_sorter_record_bytes(const struct mprof_sorter *sorter)
+{
+    return sorter->record_bytes;
+}
+
+mprof_compare *mprof_sorter_comparison(const struct mprof_sorter *sorter)
+{
+    return sorter->compare;
+}
+
 void mprof_sorter_destroy(struct mprof_sorter *sorter)
 {
     if (!sorter)

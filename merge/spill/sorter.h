@@ -24,6 +24,10 @@ const void *mprof_sorter_next(struct mprof_sorter *sorter);
 
 /* False if a spill has failed since the sorter was created. Ask before trusting a result. */
 bool mprof_sorter_check(const struct mprof_sorter *sorter, struct mprof_error *error);
+void mprof_sorter_fail(struct mprof_sorter *sorter, const struct mprof_error *error);
+
+size_t mprof_sorter_record_bytes(const struct mprof_sorter *sorter);
+mprof_compare *mprof_sorter_comparison(const struct mprof_sorter *sorter);
 void mprof_sorter_destroy(struct mprof_sorter *sorter);
 
 #endif

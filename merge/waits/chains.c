@@ -40,9 +40,9 @@ static int compare_stalls(const void *left, const void *right)
     return a_at != b_at ? MPROF_ORDER(a_at, b_at) : MPROF_ORDER(a->waiter.rank, b->waiter.rank);
 }
 
-struct mprof_sorter *mprof_chains_create(void)
+struct mprof_sorter *mprof_chains_create(const struct mprof_job *part)
 {
-    return mprof_sorter_create(sizeof(struct mprof_stall), compare_stalls, SORTER_BYTES);
+    return mprof_job_sorter(part, sizeof(struct mprof_stall), compare_stalls, SORTER_BYTES);
 }
 
 static bool same_root(const struct mprof_blame *a, const struct mprof_blame *b)
@@ -176,12 +176,13 @@ static void follow(struct history *histories, struct mprof_waits *waits, struct 
     }
 }
 
-void mprof_follow_chains(struct mprof_sorter *stalls, struct mprof_waits *waits)
+void mprof_follow_chains(const struct mprof_team *team, struct mprof_sorter *stalls,
+                         struct mprof_waits *waits)
 {
     struct history *histories = mprof_allocate((size_t)waits->rank_limit, sizeof(*histories));
+    struct mprof_confluence *all = mprof_confluence_open(team, stalls);
 
-    mprof_sorter_rewind(stalls);
-    for (const struct mprof_stall *stall; (stall = mprof_sorter_next(stalls));) {
+    for (const struct mprof_stall *stall; (stall = mprof_confluence_next(all));) {
         if (mprof_stall_is_excuse(stall->kind))
             remember(&histories[stall->waiter.rank],
                      &(struct loss){
@@ -194,5 +195,6 @@ void mprof_follow_chains(struct mprof_sorter *stalls, struct mprof_waits *waits)
         else
             follow(histories, waits, *stall);
     }
+    mprof_confluence_close(all);
     free(histories);
 }

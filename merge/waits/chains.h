@@ -6,9 +6,10 @@
 #include "merge/waits/ledger.h"
 
 /* A sorter for the waits and excuses to follow. */
-struct mprof_sorter *mprof_chains_create(void);
+struct mprof_sorter *mprof_chains_create(const struct mprof_job *part);
 
-/* Charges all the waits in the sorter. */
-void mprof_follow_chains(struct mprof_sorter *stalls, struct mprof_waits *waits);
+/* Teamwork: charges the waits in all members' sorters to the leader's ledger. */
+void mprof_follow_chains(const struct mprof_team *team, struct mprof_sorter *stalls,
+                         struct mprof_waits *waits);
 
 #endif

@@ -5,9 +5,14 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A cause with less than this share is left out, and its time goes to the others. */
 #define LEAST_SHARE 0.15
+
+enum {
+    SORTER_BYTES = 8 << 20
+};
 
 enum role {
     OF_CAUSE,
@@ -22,6 +27,7 @@ struct entry_key {
 
 struct entry {
     struct entry_key key;
+    int32_t rank; /* whose time it is, until the ranks' entries are added up */
     double ns[WAITED_IN + 1];
     double excess_ns;
 };
@@ -31,14 +37,21 @@ struct entries {
     size_t count, capacity;
 };
 
+/* The entries of one rank at a time. */
+struct tally {
+    int32_t rank;
+    struct mprof_map open;
+    struct mprof_sorter *closed;
+};
+
 static double weight_of(const struct mprof_account *account, const struct mprof_wait_sample *sample)
 {
     return fmax((double)sample->own_ns, account->passed_over) /
            (double)(sample->stall.end - sample->stall.start);
 }
 
-static void add_windows(const struct mprof_job *job, struct mprof_sorter *windows,
-                        const struct mprof_stall *stall, double weight, uint32_t account)
+static void add_windows(struct mprof_windows *windows, const struct mprof_stall *stall,
+                        double weight, uint32_t account)
 {
     const int32_t cause = stall->cause.rank, waiter = stall->waiter.rank;
     const struct mprof_window between_ranks[] = {
@@ -48,27 +61,40 @@ static void add_windows(const struct mprof_job *job, struct mprof_sorter *window
         {stall->since, stall->start, waiter, stall->waiter.thread, weight, account, OF_WAITER},
         {stall->since, stall->start, waiter, MPROF_LANE_ALL_STREAMS, weight, account, OF_WAITER},
     };
-    size_t count = mprof_rank_is_recorded(job, cause) ? MPROF_COUNT(between_ranks) : 1;
+    size_t count = mprof_rank_is_recorded(windows->part, cause) ? MPROF_COUNT(between_ranks) : 1;
 
     if (stall->kind == MPROF_STALL_GPU)
-        mprof_sorter_add(windows,
-                         &(struct mprof_window){stall->start, stall->end, cause,
-                                                stall->cause.stream, weight, account, OF_CAUSE});
+        mprof_windows_add(windows,
+                          &(struct mprof_window){stall->start, stall->end, cause,
+                                                 stall->cause.stream, weight, account, OF_CAUSE});
     else
         for (size_t i = stall->kind == MPROF_STALL_NCCL; i < count; i++)
-            mprof_sorter_add(windows, &between_ranks[i]);
+            mprof_windows_add(windows, &between_ranks[i]);
+}
+
+static void close_entries(struct tally *tally)
+{
+    size_t position = 0;
+
+    for (const struct entry *entry; (entry = mprof_map_next(&tally->open, &position, NULL));)
+        mprof_sorter_add(tally->closed, entry);
+    mprof_map_free(&tally->open);
 }
 
 static void add_time(void *context, struct mprof_window *window, int64_t start, int64_t end,
                      const struct mprof_activity *activity)
 {
+    struct tally *tally = context;
     struct entry_key key = {window->owner, *activity};
 
     if (window->lane == MPROF_LANE_ALL_STREAMS && activity->kind == MPROF_DOING_NOTHING)
         return;
     if (window->role == WAITED_IN)
         key.activity.detail = 0;
-    struct entry *entry = mprof_must(mprof_map_put(context, &key));
+    if (window->rank != tally->rank)
+        close_entries(tally);
+    struct entry *entry = mprof_must(mprof_map_put(&tally->open, &key));
+    entry->rank = tally->rank = window->rank;
     entry->key = key;
     entry->ns[window->role] += window->weight * (double)(end - start);
 }
@@ -115,10 +141,14 @@ static void find_excess(const struct mprof_account *account, struct entries *ent
             entry->excess_ns *= excess[entry->key.activity.kind] / gross[entry->key.activity.kind];
 }
 
-static int compare_accounts(const void *left, const void *right)
+/* By rank last, so that the sums round the same however the ranks were divided. */
+static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    return MPROF_ORDER(a->key.account, b->key.account);
+    if (a->key.account != b->key.account)
+        return MPROF_ORDER(a->key.account, b->key.account);
+    int order = memcmp(&a->key, &b->key, sizeof(a->key));
+    return order ? order : MPROF_ORDER(a->rank, b->rank);
 }
 
 static int compare_excess(const void *left, const void *right)
@@ -154,21 +184,32 @@ static void name_causes(struct mprof_account *account, struct entries *entries)
         account->causes[i].share /= named;
 }
 
-static void name_all_causes(struct mprof_waits *waits, const struct mprof_map *times)
+static struct mprof_account *account_numbered(const struct mprof_waits *waits, uint32_t id)
+{
+    return waits->ranks[id / MPROF_STALL_KINDS].accounts[id % MPROF_STALL_KINDS];
+}
+
+static void add_entry(struct entries *entries, const struct entry *entry)
+{
+    struct entry *last = entries->count ? &entries->items[entries->count - 1] : NULL;
+
+    if (!last || memcmp(&last->key, &entry->key, sizeof(entry->key)) != 0) {
+        *MPROF_PUSH(entries) = *entry;
+        return;
+    }
+    for (size_t role = 0; role < MPROF_COUNT(last->ns); role++)
+        last->ns[role] += entry->ns[role];
+}
+
+static void name_all_causes(struct mprof_waits *waits, struct mprof_confluence *all)
 {
     struct entries entries = {0};
-    size_t position = 0;
 
-    for (const struct entry *entry; (entry = mprof_map_next(times, &position, NULL));)
-        *MPROF_PUSH(&entries) = *entry;
-    if (entries.count)
-        qsort(entries.items, entries.count, sizeof(*entries.items), compare_accounts);
-    for (size_t first = 0, next = 0; first < entries.count; first = next) {
-        uint32_t id = entries.items[first].key.account;
-        while (next < entries.count && entries.items[next].key.account == id)
-            next++;
-        name_causes(waits->ranks[id / MPROF_STALL_KINDS].accounts[id % MPROF_STALL_KINDS],
-                    &(struct entries){.items = entries.items + first, .count = next - first});
+    for (const struct entry *entry = mprof_confluence_next(all); entry; entries.count = 0) {
+        const uint32_t id = entry->key.account;
+        for (; entry && entry->key.account == id; entry = mprof_confluence_next(all))
+            add_entry(&entries, entry);
+        name_causes(account_numbered(waits, id), &entries);
     }
     free(entries.items);
 }
@@ -180,25 +221,45 @@ void mprof_want_explained(struct mprof_waits *waits, int32_t rank)
             waits->ranks[rank].accounts[kind]->wanted = true;
 }
 
-bool mprof_explain_waits(struct mprof_job *job, struct mprof_waits *waits,
-                         struct mprof_error *error)
+static void add_wanted_windows(struct mprof_windows *windows, struct mprof_waits *waits)
 {
-    struct mprof_sorter *windows = mprof_windows_create();
-    struct mprof_map times = MPROF_MAP(struct entry_key, struct entry);
-
     for (uint32_t id = 0; id < (uint32_t)waits->rank_limit * MPROF_STALL_KINDS; id++) {
-        struct mprof_account *account =
-            waits->ranks[id / MPROF_STALL_KINDS].accounts[id % MPROF_STALL_KINDS];
+        struct mprof_account *account = account_numbered(waits, id);
         if (!account || !account->wanted || account->explained)
             continue;
         account->explained = true;
         MPROF_EACH (sample, &account->samples)
-            add_windows(job, windows, &sample->stall, weight_of(account, sample), id);
+            add_windows(windows, &sample->stall, weight_of(account, sample), id);
     }
-    bool done = mprof_overlay(job, windows, &waits->streams, add_time, &times, error);
-    if (done)
-        name_all_causes(waits, &times);
-    mprof_map_free(&times);
-    mprof_sorter_destroy(windows);
-    return done;
+}
+
+static void explain(struct mprof_job *part, const void *request, void *result)
+{
+    struct mprof_waits *waits = result;
+    struct mprof_streams copy = {0}, *streams = waits ? &waits->streams : &copy;
+    struct mprof_windows windows = mprof_windows_open(part);
+    struct tally tally = {
+        .open = MPROF_MAP(struct entry_key, struct entry),
+        .closed = mprof_job_sorter(part, sizeof(struct entry), compare_entries, SORTER_BYTES),
+    };
+
+    (void)request;
+    mprof_streams_spread(streams, part->team);
+    if (waits)
+        add_wanted_windows(&windows, waits);
+    mprof_overlay(&windows, streams, add_time, &tally);
+    close_entries(&tally);
+    struct mprof_confluence *all = mprof_confluence_open(part->team, tally.closed);
+    if (waits)
+        name_all_causes(waits, all);
+    mprof_confluence_close(all);
+    mprof_job_drop_sorter(part, tally.closed);
+    mprof_streams_free(&copy);
+}
+
+bool mprof_explain_waits(struct mprof_job *job, struct mprof_waits *waits,
+                         struct mprof_error *error)
+{
+    mprof_job_divide(job, explain, NULL, 0, waits);
+    return mprof_job_check(job, error);
 }

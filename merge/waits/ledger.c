@@ -1,5 +1,6 @@
 #include "merge/waits/ledger.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,14 +21,15 @@ static int compare_totals(const void *left, const void *right)
                                           : MPROF_ORDER(a->account, b->account);
 }
 
-struct mprof_waits *mprof_ledger_create(int32_t rank_limit)
+struct mprof_waits *mprof_ledger_create(const struct mprof_job *part)
 {
+    const int32_t rank_limit = mprof_rank_limit(part);
     struct mprof_waits *waits = mprof_allocate(1, sizeof(*waits));
     *waits = (struct mprof_waits){
         .rank_limit = rank_limit,
         .ranks = mprof_allocate((size_t)rank_limit, sizeof(*waits->ranks)),
         .totals =
-            mprof_sorter_create(sizeof(struct mprof_wait_total), compare_totals, SORTER_BYTES),
+            mprof_job_sorter(part, sizeof(struct mprof_wait_total), compare_totals, SORTER_BYTES),
         .unsorted = MPROF_MAP(struct mprof_wait_key, struct mprof_wait_total),
     };
     return waits;
@@ -89,6 +91,10 @@ void mprof_ledger_charge(struct mprof_waits *waits, const struct mprof_stall *st
     waiter->suffered_ns += blame->time_ns;
     waiter->squares += square(blame->time_ns);
     cause->caused_ns += blame->time_ns;
+    if (stall->end - stall->start < MPROF_SHORTEST_FOLLOWED_NS) {
+        cause->squares += square(blame->time_ns);
+        return;
+    }
     if (cause->delay_at != blame->delay_at) {
         cause->squares += square(cause->delay_ns);
         cause->delay_at = blame->delay_at;
@@ -141,8 +147,7 @@ void mprof_ledger_charge_cause(struct mprof_waits *waits, const struct mprof_sta
 
     mprof_ledger_charge(waits, stall,
                         &(struct mprof_blame){own_ns, stall->end, stall->cause.rank, stall->kind});
-    if (own_ns > mprof_period_ns(account->longest))
-        account->longest = late;
+    mprof_keep_longest(&account->longest, late);
     if (stall->cause.rank != stall->waiter.rank && own_ns >= MPROF_SHORTEST_FOLLOWED_NS)
         add_lateness(&waits->ranks[stall->cause.rank], late);
     if ((double)own_ns > account->passed_over * chance)
@@ -162,12 +167,102 @@ void mprof_ledger_doubt(struct mprof_waits *waits, const struct mprof_stall *sta
         waits->uncertain_ns += time_ns;
 }
 
-bool mprof_ledger_finish(struct mprof_waits *waits, struct mprof_error *error)
+static void put_ledger(void *context, struct mprof_parcel *parcel)
 {
-    for (int32_t rank = 0; rank < waits->rank_limit; rank++)
-        waits->ranks[rank].squares += square(waits->ranks[rank].delay_ns);
+    const struct mprof_waits *waits = context;
+
+    MPROF_PUT(parcel, *waits);
+    for (int32_t rank = 0; rank < waits->rank_limit; rank++) {
+        const struct mprof_rank_waits *sums = &waits->ranks[rank];
+        bool any = sums->stalled_ns || sums->suffered_ns;
+        for (size_t kind = 0; kind < MPROF_STALL_KINDS; kind++)
+            any |= sums->accounts[kind] != NULL;
+        if (!any)
+            continue;
+        MPROF_PUT(parcel, rank);
+        MPROF_PUT(parcel, *sums);
+        for (size_t kind = 0; kind < MPROF_STALL_KINDS; kind++) {
+            const struct mprof_account *account = sums->accounts[kind];
+            if (!account)
+                continue;
+            MPROF_PUT(parcel, *account);
+            MPROF_EACH (sample, &account->samples)
+                MPROF_PUT(parcel, *sample);
+        }
+    }
+}
+
+static void take_account(struct mprof_waits *waits, struct mprof_parcel *parcel)
+{
+    struct mprof_account other;
+    MPROF_TAKE(parcel, other);
+    struct mprof_account *account = account_of(waits, other.rank, other.kind);
+
+    account->time_ns += other.time_ns;
+    mprof_keep_longest(&account->longest, other.longest);
+    for (size_t i = 0; i < other.samples.count; i++) {
+        struct mprof_wait_sample sample;
+        MPROF_TAKE(parcel, sample);
+        if (sample.priority > account->passed_over)
+            keep_sample(account, &sample);
+    }
+    account->passed_over = fmax(account->passed_over, other.passed_over);
+}
+
+/* The pointers that arrive tell only what follows. */
+static void take_ledger(void *context, struct mprof_parcel *parcel)
+{
+    struct mprof_waits *waits = context, other;
+
+    MPROF_TAKE(parcel, other);
+    waits->uncertain_ns += other.uncertain_ns;
+    waits->unseen_ns += other.unseen_ns;
+    waits->unmatched_nccl_kernels += other.unmatched_nccl_kernels;
+    while (mprof_parcel_has_more(parcel)) {
+        int32_t rank;
+        struct mprof_rank_waits sums;
+        MPROF_TAKE(parcel, rank);
+        MPROF_TAKE(parcel, sums);
+        waits->ranks[rank].caused_ns += sums.caused_ns;
+        waits->ranks[rank].suffered_ns += sums.suffered_ns;
+        waits->ranks[rank].stalled_ns += sums.stalled_ns;
+        waits->ranks[rank].squares += sums.squares;
+        for (size_t kind = 0; kind < MPROF_STALL_KINDS; kind++)
+            if (sums.accounts[kind])
+                take_account(waits, parcel);
+    }
+}
+
+void mprof_ledger_gather(struct mprof_waits *waits, const struct mprof_team *team)
+{
     sort_totals(waits);
-    return mprof_sorter_check(waits->totals, error);
+    mprof_team_gather(team, put_ledger, take_ledger, waits);
+    mprof_team_bring(team, waits->totals);
+}
+
+static int compare_priorities(const void *left, const void *right)
+{
+    const struct mprof_wait_sample *a = left, *b = right;
+    return MPROF_ORDER(a->priority, b->priority);
+}
+
+void mprof_ledger_finish(struct mprof_waits *waits, struct mprof_job *part)
+{
+    struct mprof_error error;
+
+    for (int32_t rank = 0; rank < waits->rank_limit; rank++) {
+        waits->ranks[rank].squares += square(waits->ranks[rank].delay_ns);
+        /* Sums over the samples round the same only in one order. */
+        for (size_t kind = 0; kind < MPROF_STALL_KINDS; kind++) {
+            struct mprof_account *account = waits->ranks[rank].accounts[kind];
+            if (account && account->samples.count)
+                qsort(account->samples.items, account->samples.count,
+                      sizeof(struct mprof_wait_sample), compare_priorities);
+        }
+    }
+    sort_totals(waits);
+    if (!mprof_sorter_check(waits->totals, &error))
+        mprof_job_fail(part, &error);
 }
 
 void mprof_waits_free(struct mprof_waits *waits)

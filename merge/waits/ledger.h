@@ -12,7 +12,7 @@ struct mprof_blame {
     uint32_t account;
 };
 
-struct mprof_waits *mprof_ledger_create(int32_t rank_limit);
+struct mprof_waits *mprof_ledger_create(const struct mprof_job *part);
 void mprof_ledger_charge(struct mprof_waits *waits, const struct mprof_stall *stall,
                          const struct mprof_blame *blame);
 
@@ -20,6 +20,10 @@ void mprof_ledger_charge(struct mprof_waits *waits, const struct mprof_stall *st
 void mprof_ledger_charge_cause(struct mprof_waits *waits, const struct mprof_stall *stall,
                                int64_t own_ns, int64_t passed_on_ns);
 void mprof_ledger_doubt(struct mprof_waits *waits, const struct mprof_stall *stall);
-bool mprof_ledger_finish(struct mprof_waits *waits, struct mprof_error *error);
+
+/* Teamwork: adds the others' ledgers to the leader's. They may hold no followed wait: only the rest
+ * adds up to the same in any order. */
+void mprof_ledger_gather(struct mprof_waits *waits, const struct mprof_team *team);
+void mprof_ledger_finish(struct mprof_waits *waits, struct mprof_job *part);
 
 #endif

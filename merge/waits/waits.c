@@ -62,22 +62,33 @@ static void take_stall(void *context, const struct mprof_stall *stall)
         mprof_ledger_charge_cause(triage->waits, stall, length, 0);
 }
 
-struct mprof_waits *mprof_find_waits(struct mprof_job *job, struct mprof_error *error)
+static void find_waits(struct mprof_job *part, const void *request, void *result)
 {
-    struct mprof_waits *waits = mprof_ledger_create(mprof_rank_limit(job));
-    struct triage triage = {waits, mprof_chains_create(), read_clocks(job, waits->rank_limit)};
+    struct mprof_waits *waits = mprof_ledger_create(part);
+    struct triage triage = {waits, mprof_chains_create(part), read_clocks(part, waits->rank_limit)};
     struct mprof_stall_sink sink = {.take = take_stall, .context = &triage};
 
-    bool found = mprof_find_stalls(job, &sink, error);
+    (void)request;
+    mprof_find_stalls(part, &sink);
     waits->streams = sink.streams;
     waits->unmatched_nccl_kernels = sink.nccl_kernels - sink.matched_nccl_kernels;
-    if (found)
-        mprof_follow_chains(triage.to_follow, waits);
-    found =
-        found && mprof_sorter_check(triage.to_follow, error) && mprof_ledger_finish(waits, error);
-    mprof_sorter_destroy(triage.to_follow);
+    mprof_ledger_gather(waits, part->team);
+    mprof_follow_chains(part->team, triage.to_follow, waits);
+    mprof_ledger_finish(waits, part);
+    mprof_job_drop_sorter(part, triage.to_follow);
     free(triage.clocks);
-    if (found)
+    if (result)
+        *(struct mprof_waits **)result = waits;
+    else
+        mprof_waits_free(waits);
+}
+
+struct mprof_waits *mprof_find_waits(struct mprof_job *job, struct mprof_error *error)
+{
+    struct mprof_waits *waits;
+
+    mprof_job_divide(job, find_waits, NULL, 0, &waits);
+    if (mprof_job_check(job, error))
         return waits;
     mprof_waits_free(waits);
     return NULL;

@@ -46,7 +46,7 @@ static struct mprof_aligner *create(const struct rank *ranks, size_t count)
 static void solve(struct mprof_aligner *aligner)
 {
     struct mprof_error error;
-    CHECK_THAT(mprof_aligner_solve(aligner, &error), "%s", error.message);
+    CHECK_THAT(mprof_aligner_solve(aligner, &mprof_team_of_one, &error), "%s", error.message);
 }
 
 static void order(struct mprof_aligner *aligner, const struct rank *from, int64_t sent,

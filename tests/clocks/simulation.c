@@ -279,7 +279,8 @@ struct outcome simulate(const struct scenario *scenario)
 
     struct mprof_error error;
     int64_t started = mprof_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    CHECK_THAT(mprof_aligner_solve(cluster.aligner, &error), "%s", error.message);
+    CHECK_THAT(mprof_aligner_solve(cluster.aligner, &mprof_team_of_one, &error), "%s",
+               error.message);
     cluster.outcome.solve_seconds =
         (double)(mprof_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started) / SECOND;
 

@@ -1,4 +1,4 @@
-#include "merge/parallel/transport.h"
+#include "merge/team/transport.h"
 
 #include <mpi.h>
 #include <unistd.h>
@@ -7,6 +7,8 @@ enum {
     LARGEST_MESSAGE = 1 << 30,
     TESTS_BEFORE_SLEEP = 200,
     SLEEP_US = 50,
+    TESTS_BEFORE_DEEP_SLEEP = 1000,
+    DEEP_SLEEP_US = 1000,
 };
 
 static void start(int *rank, int *size)
@@ -28,7 +30,7 @@ static void doze_until_done(MPI_Request request)
     int done = 0;
     for (long tests = 0; !done; tests++) {
         if (tests >= TESTS_BEFORE_SLEEP)
-            usleep(SLEEP_US);
+            usleep(tests < TESTS_BEFORE_DEEP_SLEEP ? SLEEP_US : DEEP_SLEEP_US);
         MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
     }
 }

@@ -3,9 +3,9 @@
 
 #include <cuda_runtime_api.h>
 
-#define CUDA(call)                                                             \
-    do {                                                                       \
-        cudaError_t result = (call);                                           \
+#define CUDA(call)                                                                      \
+    do {                                                                                \
+        cudaError_t result = (call);                                                    \
         CHECK_THAT(result == cudaSuccess, "%s: %s", #call, cudaGetErrorString(result)); \
     } while (0)
 

@@ -1,0 +1,120 @@
+#include "merge/team/team.h"
+
+#include <stdlib.h>
+
+const struct mprof_team mprof_team_of_one = {.size = 1, .threads = 1};
+
+void mprof_team_send(const struct mprof_team *team, int to, struct mprof_parcel *parcel)
+{
+    team->transport->send(to, &parcel->bytes, sizeof(parcel->bytes));
+    team->transport->send(to, parcel->data, parcel->bytes);
+    parcel->bytes = parcel->taken = 0;
+}
+
+void mprof_team_receive(const struct mprof_team *team, int from, struct mprof_parcel *parcel)
+{
+    size_t bytes;
+    team->transport->receive(from, &bytes, sizeof(bytes));
+    parcel->bytes = parcel->taken = 0;
+    team->transport->receive(from, mprof_parcel_extend(parcel, bytes), bytes);
+}
+
+void mprof_team_broadcast(const struct mprof_team *team, int from, struct mprof_parcel *parcel)
+{
+    size_t bytes = parcel->bytes;
+    parcel->taken = 0;
+    if (team->size == 1)
+        return;
+    team->transport->broadcast(from, &bytes, sizeof(bytes));
+    parcel->bytes = 0;
+    team->transport->broadcast(from, mprof_parcel_extend(parcel, bytes), bytes);
+}
+
+bool mprof_team_agree(const struct mprof_team *team, bool ok, struct mprof_error *error)
+{
+    struct mprof_parcel parcel = {0};
+    if (team->rank != MPROF_LEADER) {
+        if (!ok)
+            MPROF_PUT(&parcel, *error);
+        mprof_team_send(team, MPROF_LEADER, &parcel);
+    }
+    for (int from = 1; team->rank == MPROF_LEADER && from < team->size; from++) {
+        mprof_team_receive(team, from, &parcel);
+        if (ok && parcel.bytes)
+            MPROF_TAKE(&parcel, *error);
+        ok = ok && !parcel.bytes;
+    }
+    free(parcel.data);
+    bool all_ok = ok;
+    if (team->size > 1)
+        team->transport->broadcast(MPROF_LEADER, &all_ok, sizeof(all_ok));
+    return ok && all_ok;
+}
+
+size_t mprof_team_first(const struct mprof_team *team, int rank, size_t count)
+{
+    return count * (size_t)rank / (size_t)team->size;
+}
+
+/* In each round the members pair off, so none waits for one that is waiting for a third. */
+void mprof_team_meet_all(const struct mprof_team *team, mprof_transfer *send,
+                         mprof_transfer *receive, void *context)
+{
+    for (int round = 0; round < team->size; round++) {
+        int partner = (round - team->rank + team->size) % team->size;
+        if (partner < team->rank)
+            receive(context, partner);
+        if (partner != team->rank)
+            send(context, partner);
+        if (partner > team->rank)
+            receive(context, partner);
+    }
+}
+
+void mprof_team_gather(const struct mprof_team *team, mprof_putter *put, mprof_taker *take,
+                       void *context)
+{
+    struct mprof_parcel parcel = {0};
+    if (!mprof_team_leads(team)) {
+        put(context, &parcel);
+        mprof_team_send(team, MPROF_LEADER, &parcel);
+    }
+    for (int from = 1; mprof_team_leads(team) && from < team->size; from++) {
+        mprof_team_receive(team, from, &parcel);
+        take(context, &parcel);
+    }
+    free(parcel.data);
+}
+
+void mprof_team_spread(const struct mprof_team *team, mprof_putter *put, mprof_taker *take,
+                       void *context)
+{
+    struct mprof_parcel parcel = {0};
+    if (mprof_team_leads(team) && team->size > 1)
+        put(context, &parcel);
+    mprof_team_broadcast(team, MPROF_LEADER, &parcel);
+    if (!mprof_team_leads(team))
+        take(context, &parcel);
+    free(parcel.data);
+}
+
+/* Up a binomial tree, so that no member takes more than log2(size) parcels. */
+void mprof_team_pool(const struct mprof_team *team, mprof_putter *put, mprof_taker *take,
+                     void *context)
+{
+    struct mprof_parcel parcel = {0};
+    for (int step = 1; step < team->size; step *= 2) {
+        if (team->rank & step) {
+            parcel.bytes = parcel.taken = 0;
+            put(context, &parcel);
+            mprof_team_send(team, team->rank - step, &parcel);
+            break;
+        }
+        if (team->rank + step < team->size) {
+            mprof_team_receive(team, team->rank + step, &parcel);
+            take(context, &parcel);
+        }
+    }
+    free(parcel.data);
+    mprof_team_spread(team, put, take, context);
+}
