@@ -107,6 +107,15 @@ static bool parse_percent(const char *text, void *field, struct mprof_error *err
     return true;
 }
 
+static bool parse_threads(const char *text, void *field, struct mprof_error *error)
+{
+    const uint64_t *threads = field, most = 1024;
+
+    return mprof_parse_count(text, field, error) &&
+           ((*threads > 0 && *threads <= most) ||
+            MPROF_FAIL(error, "'%s' is not between 1 and %d", text, (int)most));
+}
+
 #define FIELD(name) offsetof(struct mprof_merge_command, name)
 
 static const struct mprof_option options[] = {
@@ -116,6 +125,8 @@ static const struct mprof_option options[] = {
     {"no-output", 0, NULL, mprof_parse_flag, FIELD(request.no_output), "Keep no merged file."},
     {"parallel", 0, NULL, mprof_parse_flag, FIELD(request.parallel),
      "Share the merge among the processes of mpirun."},
+    {"threads", 0, "N", parse_threads, FIELD(threads),
+     "Use this many threads. Default: one for each processor, at most 16."},
     {"report", 0, "NAME", parse_report, FIELD(report), "Print this report, not the summary."},
     {"format", 0, "FORMAT", parse_format, FIELD(format),
      "text, csv or json. CSV and JSON give whole nanoseconds and bytes."},

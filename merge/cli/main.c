@@ -6,6 +6,7 @@
 #include "merge/report/registry.h"
 #include "merge/report/summary.h"
 #include "merge/report/warnings.h"
+#include "merge/spill/workers.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -142,6 +143,7 @@ static enum exit_status merge(const struct mprof_merge_command *command)
     struct mprof_job *baseline = NULL;
     const char *written = NULL;
 
+    mprof_set_worker_count(command->threads);
     if (command->request.parallel)
         mprof_terminal_distrust();
     if (command->baseline) {
