@@ -73,8 +73,9 @@ static inline size_t mprof_timeline_cell(const struct mprof_timeline *timeline, 
 {
     const struct mprof_knot *knots = timeline->knots;
     size_t last = timeline->grid.knots - 2;
+    /* Through signed integers, which convert to and from reals in one instruction. */
     double guess = (double)(reading - knots[0].reading) * timeline->cells_per_ns;
-    size_t cell = guess <= 0 ? 0 : guess >= (double)last ? last : (size_t)guess;
+    size_t cell = guess <= 0 ? 0 : guess >= (double)(int64_t)last ? last : (size_t)(int64_t)guess;
     while (cell > 0 && reading < knots[cell].reading)
         cell--;
     while (cell < last && reading >= knots[cell + 1].reading)

@@ -100,6 +100,9 @@ static void add_threads(struct mprof_catalog *catalog, struct mprof_source *sour
         mprof_source_translate(source, MPROF_TABLE_THREADS, &rows[i], 1);
         catalog->threads.items[rows[i].id - 1] = rows[i];
     }
+    source->thread_processes = mprof_allocate(source->thread_count, sizeof(uint32_t));
+    for (size_t i = 0; i < source->thread_count; i++)
+        source->thread_processes[i] = catalog->threads.items[source->first_thread - 1 + i].process;
 }
 
 /* A rank under a device cgroup does not know the node's numbering, but another may. */

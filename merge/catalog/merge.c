@@ -1,15 +1,12 @@
 #include "merge/catalog/merge.h"
 
 #include "merge/match/records.h"
-#include "merge/report/progress.h"
-#include "merge/spill/workers.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 enum {
-    SHARDS = 16,
-    FILES_AT_A_TIME = 64, /* whose definitions are loaded side by side, then added in order */
+    SHARDS = 16
 };
 
 static void create_shuffles(struct mprof_merge *merge)
@@ -78,38 +75,12 @@ void mprof_merge_free(struct mprof_merge *merge)
     free(merge->sources);
 }
 
-struct batch {
-    struct mprof_source *sources;
-    struct mprof_definitions definitions[FILES_AT_A_TIME];
-};
-
-static bool load_definitions(void *context, size_t item, size_t worker, struct mprof_error *error)
+struct mprof_reader *mprof_merge_define(struct mprof_merge *merge, uint32_t slot)
 {
-    (void)worker, (void)error;
-    struct batch *batch = context;
-    mprof_definitions_load(&batch->definitions[item], &batch->sources[item]);
-    mprof_progress_advance(1);
-    return true;
-}
-
-bool mprof_merge_define(struct mprof_merge *merge, struct mprof_error *error)
-{
-    struct batch *batch = mprof_allocate(1, sizeof(*batch));
-    bool ok = true;
-    mprof_progress_begin("Reading definitions", merge->source_count);
-    for (size_t first = 0; ok && first < merge->source_count; first += FILES_AT_A_TIME) {
-        size_t left = merge->source_count - first;
-        size_t count = left < FILES_AT_A_TIME ? left : FILES_AT_A_TIME;
-        batch->sources = merge->sources + first;
-        ok = mprof_run_tasks(count, load_definitions, batch, error);
-        for (size_t i = 0; ok && i < count; i++)
-            mprof_catalog_add(&merge->catalog, merge->aligner, &batch->sources[i],
-                              &batch->definitions[i]);
-    }
-    free(batch);
-    if (ok)
-        mprof_merge_find_domains(merge);
-    return ok;
+    struct mprof_definitions definitions;
+    struct mprof_reader *reader = mprof_definitions_load(&definitions, &merge->sources[slot], true);
+    mprof_catalog_add(&merge->catalog, merge->aligner, &merge->sources[slot], &definitions);
+    return reader;
 }
 
 void mprof_merge_find_domains(struct mprof_merge *merge)

@@ -39,10 +39,11 @@ bool mprof_merge_init(struct mprof_merge *merge, const struct mprof_inputs *inpu
                       size_t processes, struct mprof_error *error);
 void mprof_merge_free(struct mprof_merge *merge);
 
-/* Fills the catalog and tells the aligner of every rank. */
-bool mprof_merge_define(struct mprof_merge *merge, struct mprof_error *error);
+/* Enters the next rank in the catalog and the aligner. Gives its file, preloaded, for the caller to
+ * close, or NULL. */
+struct mprof_reader *mprof_merge_define(struct mprof_merge *merge, uint32_t slot);
 
-/* Its last step, once every source is in the catalog. */
+/* Once every source is in the catalog. */
 void mprof_merge_find_domains(struct mprof_merge *merge);
 
 /* The shuffle that holds a source's rows of an event table; made at the first call. */

@@ -77,5 +77,6 @@ void mprof_source_free(struct mprof_source *source)
         free(source->tables[table].items);
         mprof_shuffle_destroy(source->events[table]);
     }
+    free(source->thread_processes);
     free(source->problem);
 }

@@ -28,6 +28,7 @@ struct mprof_source {
 
     struct mprof_id_map ids[MPROF_ROLE_SITE + 1]; /* by the role of the column */
     uint32_t first_thread, thread_count;          /* its merged ids are consecutive */
+    uint32_t *thread_processes;                   /* for each of those */
     struct mprof_function functions[MPROF_MAX_MPI_FUNCTIONS];
 
     /* Its rows for the merged file: with merged ids, but in ticks until they are written.

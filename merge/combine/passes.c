@@ -1,6 +1,6 @@
 #include "merge/combine/passes.h"
 
-#include "merge/gather/gather.h"
+#include "merge/combine/reading.h"
 #include "merge/match/match.h"
 #include "merge/report/progress.h"
 #include "merge/rewrite/rewrite.h"
@@ -20,15 +20,6 @@ struct passes {
     struct mprof_output *output;
     MPROF_ARRAY(struct piece) pieces;
 };
-
-static bool gather(void *context, size_t slot, size_t worker, struct mprof_error *error)
-{
-    (void)worker;
-    struct mprof_merge *merge = context;
-    mprof_gather(merge, (uint32_t)slot);
-    mprof_progress_advance(1);
-    return mprof_spool_check(merge->spool, error);
-}
 
 /* The receivers, then the shards. */
 static bool match(void *context, size_t item, size_t worker, struct mprof_error *error)
@@ -108,9 +99,10 @@ static bool write_events(struct passes *passes, struct mprof_error *error)
 static bool run_passes(struct passes *passes, struct mprof_error *error)
 {
     struct mprof_merge *merge = &passes->merge;
-    return mprof_merge_define(merge, error) &&
-           run_pass("Reading events", merge->source_count, gather, merge, error) &&
-           run_pass("Matching", merge->source_count + merge->shards, match, merge, error) &&
+    if (!mprof_read_ranks(merge, error))
+        return false;
+    mprof_merge_find_domains(merge);
+    return run_pass("Matching", merge->source_count + merge->shards, match, merge, error) &&
            align(merge, error) &&
            run_pass("Matching collectives", merge->shards, join_collectives, merge, error) &&
            write_events(passes, error) && mprof_rewrite_small_tables(merge, passes->output, error);

@@ -51,17 +51,19 @@ bool mprof_slices_next(struct mprof_slices *slices)
     return true;
 }
 
-void mprof_gather(struct mprof_merge *merge, uint32_t slot)
+void mprof_gather(struct mprof_merge *merge, uint32_t slot, struct mprof_reader *reader)
 {
     struct mprof_source *source = &merge->sources[slot];
-    if (!source->readable || source->input->origin == MPROF_FROM_PLACEHOLDER)
+    if (!source->readable || source->input->origin == MPROF_FROM_PLACEHOLDER) {
+        mprof_reader_close(reader);
         return;
+    }
     struct mprof_error problem;
     struct mprof_gathering gathering = {
         .merge = merge,
         .source = source,
         .slot = slot,
-        .reader = mprof_input_open(source->input, &problem),
+        .reader = reader ? reader : mprof_input_open(source->input, &problem),
         .rows_lost_at = INT64_MAX,
     };
     if (!gathering.reader) {

@@ -165,14 +165,12 @@ static void summarize(struct mprof_mpi_gathering *mpi)
     free(totals);
 }
 
-static struct mprof_thread_state *create_threads(const struct mprof_gathering *gathering)
+static struct mprof_thread_state *create_threads(const struct mprof_source *source)
 {
-    const struct mprof_source *source = gathering->source;
-    const struct mprof_thread_row *rows = gathering->merge->catalog.threads.items;
     struct mprof_thread_state *threads = mprof_allocate(source->thread_count + 1, sizeof(*threads));
     for (size_t i = 0; i <= source->thread_count; i++) {
         threads[i].last_poll_start = INT64_MIN;
-        threads[i].process = i ? rows[source->first_thread + i - 2].process : 0;
+        threads[i].process = i ? source->thread_processes[i - 1] : 0;
     }
     return threads;
 }
@@ -184,7 +182,7 @@ void mprof_gather_mpi(struct mprof_gathering *gathering)
     struct mprof_mpi_gathering *mpi = mprof_allocate(1, sizeof(*mpi));
     mpi->rank = gathering;
     mpi->source = gathering->source;
-    mpi->threads = create_threads(gathering);
+    mpi->threads = create_threads(gathering->source);
     mpi->calls = mprof_shuffle_write(calls, 0);
     mprof_operations_begin(mpi);
     read_events(mpi);

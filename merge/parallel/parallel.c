@@ -26,7 +26,7 @@ static bool gather(struct mprof_share *share, struct mprof_error *error)
 {
     mprof_share_definitions(share);
     for (uint32_t slot = share->first_slot; slot < share->end_slot; slot++)
-        mprof_gather(&share->merge, slot);
+        mprof_gather(&share->merge, slot, NULL);
     mprof_share_lanes(share->team, share->merge.sends);
     mprof_share_lanes(share->team, share->merge.entries);
     return all_well(share, true, error);

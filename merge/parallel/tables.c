@@ -29,7 +29,7 @@ static void take_problem(struct mprof_parcel *parcel, struct mprof_source *sourc
 static void put_definitions(struct mprof_parcel *parcel, struct mprof_source *source)
 {
     struct mprof_definitions definitions;
-    mprof_definitions_load(&definitions, source);
+    mprof_reader_close(mprof_definitions_load(&definitions, source, false));
     MPROF_PUT(parcel, source->readable);
     mprof_parcel_put_text(parcel, source->problem);
     const struct mprof_rank_strings *strings = &definitions.strings;

@@ -21,6 +21,7 @@ struct mprof_cursor {
     uint64_t next_row, end_row;
     uint64_t previous_time;
     uint64_t decoded_from; /* the first row of the chunk in `decoder` */
+    struct mprof_streams_read streams;
     struct mprof_decoder decoder;
     unsigned char *window;
 };
@@ -33,7 +34,7 @@ static uint64_t smaller(uint64_t a, uint64_t b)
 static struct mprof_extent extent_of(struct mprof_reader *reader, enum mprof_table table)
 {
     const struct mprof_layout *layout = mprof_layout(table, reader->kind);
-    return layout ? mprof_source_extent(reader, layout) : (struct mprof_extent){0};
+    return layout ? mprof_fetch_extent(reader, layout) : (struct mprof_extent){0};
 }
 
 uint64_t mprof_reader_rows(struct mprof_reader *reader, enum mprof_table table)
@@ -82,17 +83,15 @@ static const char *decode_chunk(struct mprof_cursor *cursor, uint64_t first_row)
         cursor->window = mprof_resize(NULL, smaller(WINDOW_ROWS, chunk_rows), layout->row_bytes);
         mprof_decoder_init(&cursor->decoder, layout->row_bytes, chunk_rows);
     }
-    struct mprof_bytes stream = {.data = mprof_resize(NULL, MPROF_MAX_STREAM_BYTES, 1)};
-    const char *fault = NULL;
-    for (size_t i = 0; !fault && i < layout->column_count; i++) {
-        const struct mprof_column *column = layout->columns[i];
-        if (!(cursor->columns >> (column - layout->schema->columns) & 1))
-            continue;
-        fault = mprof_source_read(cursor->reader, layout, i, first_row, &stream);
-        if (!fault && stream.size > 0 && !mprof_decode_column(&cursor->decoder, column, stream))
+    struct mprof_streams_read *streams = &cursor->streams;
+    const char *fault =
+        mprof_fetch_chunk(cursor->reader, layout, cursor->columns, first_row, streams);
+    for (size_t i = 0, start = 0; !fault && i < layout->column_count; start = streams->ends[i++]) {
+        size_t size = streams->ends[i] - start;
+        if (size && !mprof_decode_column(&cursor->decoder, layout->columns[i],
+                                         (struct mprof_bytes){streams->data + start, size}))
             fault = "a chunk fails its checksum";
     }
-    free(stream.data);
     cursor->decoded_from = fault ? NO_CHUNK : first_row;
     return fault;
 }
@@ -133,6 +132,7 @@ void mprof_cursor_close(struct mprof_cursor *cursor)
     if (!cursor)
         return;
     mprof_decoder_free(&cursor->decoder);
+    free(cursor->streams.data);
     free(cursor->window);
     free(cursor);
 }

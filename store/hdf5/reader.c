@@ -147,6 +147,7 @@ void mprof_reader_close(struct mprof_reader *reader)
         return;
     if (reader->file > 0)
         mprof_source_close(reader);
+    mprof_preloaded_free(reader->preloaded);
     free(reader->journal);
     free(reader->path);
     free(reader);

@@ -108,34 +108,47 @@ struct mprof_extent mprof_source_extent(struct mprof_reader *reader,
     return extent;
 }
 
-static bool read_stream(hid_t dataset, hsize_t first_row, struct mprof_bytes *stream)
+static bool append_stream(hid_t dataset, hsize_t first_row, struct mprof_streams_read *streams,
+                          size_t *end)
 {
     hsize_t size = 0;
     uint32_t skipped_filters = 0;
     if (H5Dget_chunk_storage_size(dataset, &first_row, &size) < 0 || size == 0 ||
         size > MPROF_MAX_STREAM_BYTES)
         return false;
-    stream->size = size;
+    if (*end + size > streams->capacity) {
+        streams->capacity = 2 * (*end + size);
+        streams->data = mprof_resize(streams->data, streams->capacity, 1);
+    }
+    unsigned char *room = streams->data + *end;
+    *end += size;
 #if H5_VERSION_GE(2, 0, 0)
-    herr_t status = H5Dread_chunk2(dataset, H5P_DEFAULT, &first_row, &skipped_filters, stream->data,
-                                   &stream->size);
+    size_t room_bytes = size;
+    herr_t status =
+        H5Dread_chunk2(dataset, H5P_DEFAULT, &first_row, &skipped_filters, room, &room_bytes);
 #else
-    herr_t status = H5Dread_chunk(dataset, H5P_DEFAULT, &first_row, &skipped_filters, stream->data);
+    herr_t status = H5Dread_chunk(dataset, H5P_DEFAULT, &first_row, &skipped_filters, room);
 #endif
     return status >= 0 && skipped_filters == 0;
 }
 
 const char *mprof_source_read(struct mprof_reader *reader, const struct mprof_layout *layout,
-                              size_t column, uint64_t first_row, struct mprof_bytes *stream)
+                              uint64_t columns, uint64_t first_row,
+                              struct mprof_streams_read *streams)
 {
     mprof_hdf5_lock();
     struct mprof_source_table *table = open_table(reader, layout);
-    open_column(reader, table, layout, column);
     const char *fault = table->fault;
-    hid_t dataset = table->datasets[column];
-    stream->size = 0;
-    if (!fault && dataset > 0 && !read_stream(dataset, first_row, stream))
-        fault = "a chunk is unreadable";
+    for (size_t i = 0, end = 0; !fault && i < layout->column_count; i++) {
+        if (mprof_layout_selects(layout, columns, i)) {
+            open_column(reader, table, layout, i);
+            fault = table->fault;
+            if (!fault && table->datasets[i] > 0 &&
+                !append_stream(table->datasets[i], first_row, streams, &end))
+                fault = "a chunk is unreadable";
+        }
+        streams->ends[i] = end;
+    }
     mprof_hdf5_unlock();
     return fault;
 }
@@ -153,5 +166,6 @@ void mprof_source_close(struct mprof_reader *reader)
         free(table);
     }
     mprof_hdf5_release(reader->file);
+    reader->file = 0;
     mprof_hdf5_unlock();
 }

@@ -21,6 +21,7 @@ struct mprof_reader {
     uint64_t file_bytes;
     hid_t file;
     struct mprof_source_table *tables[MPROF_TABLE_LIMIT]; /* opened on first use */
+    struct mprof_preloaded *preloaded; /* by table; if not NULL, the HDF5 file is closed */
 };
 
 struct mprof_extent {
@@ -29,15 +30,39 @@ struct mprof_extent {
     const char *fault;
 };
 
+static inline bool mprof_layout_selects(const struct mprof_layout *layout, uint64_t columns,
+                                        size_t column)
+{
+    return columns >> (layout->columns[column] - layout->schema->columns) & 1;
+}
+
 /* These take the HDF5 lock themselves. */
 struct mprof_extent mprof_source_extent(struct mprof_reader *reader,
                                         const struct mprof_layout *layout);
 
-/* Reads into `stream`, which has room for MPROF_MAX_STREAM_BYTES; its size is 0 for an absent
- * column. Gives the fault, or NULL. */
+/* A chunk's streams, by layout column. That of a column which is absent, or was not asked for, has
+ * size 0. Zeroed is empty; free `data`. */
+struct mprof_streams_read {
+    unsigned char *data;
+    size_t capacity;
+    size_t ends[MPROF_MAX_COLUMNS];
+};
+
+/* All the columns in one turn of the lock: threads that took turns at every column would spend more
+ * time on fetching HDF5's state from each other's cache than on reading. For `columns` see
+ * mprof_cursor_open. Gives the fault, or NULL. */
 const char *mprof_source_read(struct mprof_reader *reader, const struct mprof_layout *layout,
-                              size_t column, uint64_t first_row, struct mprof_bytes *stream);
+                              uint64_t columns, uint64_t first_row,
+                              struct mprof_streams_read *streams);
 
 void mprof_source_close(struct mprof_reader *reader);
+
+/* The same from memory, if the file was preloaded. */
+struct mprof_extent mprof_fetch_extent(struct mprof_reader *reader,
+                                       const struct mprof_layout *layout);
+const char *mprof_fetch_chunk(struct mprof_reader *reader, const struct mprof_layout *layout,
+                              uint64_t columns, uint64_t first_row,
+                              struct mprof_streams_read *streams);
+void mprof_preloaded_free(struct mprof_preloaded *tables);
 
 #endif
