@@ -20,6 +20,8 @@ struct mprof_parts {
     pthread_mutex_t lock; /* guards the rest */
     MPROF_ARRAY(struct seam) seams;
     MPROF_ARRAY(struct mprof_index_row) index;
+    /* A seam's batch is packed only once, so what it learns is handed on to the table's next. */
+    struct mprof_plane_habit habits[MPROF_TABLE_LIMIT][MPROF_MAX_ROW_BYTES];
 };
 
 struct mprof_part {
@@ -94,13 +96,18 @@ static bool add_to_seam(struct mprof_part *part, uint64_t first_row, const void 
     memcpy(batch->rows + (part->next_row - first_row) * row_bytes, rows, count * row_bytes);
     seam->filled += count;
     bool full = seam->filled == MPROF_CHUNK_ROWS;
-    if (full)
+    if (full) {
         *seam = parts->seams.items[--parts->seams.count];
+        memcpy(batch->habits, parts->habits[part->place.table], sizeof(batch->habits));
+    }
     pthread_mutex_unlock(&parts->lock);
     if (!full)
         return true;
     mprof_batch_extend(batch, MPROF_CHUNK_ROWS);
     bool ok = put_batch(parts->sink, &part->encoder, batch, first_row, error);
+    pthread_mutex_lock(&parts->lock);
+    memcpy(parts->habits[part->place.table], batch->habits, sizeof(batch->habits));
+    pthread_mutex_unlock(&parts->lock);
     mprof_batch_free(batch);
     return ok;
 }

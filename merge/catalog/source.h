@@ -22,6 +22,7 @@ struct mprof_source {
     const struct mprof_input *input;
     int32_t rank;
     uint32_t domain; /* of its clock */
+    int64_t start_ticks;
     const struct mprof_rank_clock *clock;
     bool readable;
     char *problem; /* why not all of the file could be read, or NULL */
@@ -63,6 +64,18 @@ static inline int64_t mprof_bounded_ticks(int64_t ticks)
 {
     const int64_t limit = INT64_C(1) << 61;
     return ticks > limit ? limit : ticks < -limit ? -limit : ticks;
+}
+
+/* A shuffle packs differences. Where it mixes the ticks of several nodes, counting each from its
+ * rank's start keeps those small. Both wrap around, so any value comes back as it was. */
+static inline int64_t mprof_ticks_into_run(const struct mprof_source *source, int64_t ticks)
+{
+    return (int64_t)((uint64_t)ticks - (uint64_t)source->start_ticks);
+}
+
+static inline int64_t mprof_ticks_from_run(const struct mprof_source *source, int64_t ticks)
+{
+    return (int64_t)((uint64_t)ticks + (uint64_t)source->start_ticks);
 }
 
 static inline int64_t mprof_optional_ns(const struct mprof_rank_clock *clock, int64_t ticks)

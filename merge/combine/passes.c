@@ -8,6 +8,10 @@
 
 #include <stdlib.h>
 
+enum {
+    PREFETCHED_ITEMS = 32 /* how far ahead of the work the spool is asked for */
+};
+
 /* One rank's rows of one event table, and where they go. */
 struct piece {
     enum mprof_table table;
@@ -26,6 +30,10 @@ static bool match(void *context, size_t item, size_t worker, struct mprof_error 
 {
     (void)worker;
     struct mprof_merge *merge = context;
+    if (item + PREFETCHED_ITEMS < merge->source_count) {
+        mprof_shuffle_prefetch(merge->sends, item + PREFETCHED_ITEMS);
+        mprof_shuffle_prefetch(merge->receives, item + PREFETCHED_ITEMS);
+    }
     if (item >= merge->source_count)
         mprof_order_collectives(merge, item - merge->source_count);
     else if (!mprof_match_messages(merge, (uint32_t)item, error))
@@ -53,6 +61,9 @@ static bool write_piece(void *context, size_t item, size_t worker, struct mprof_
     (void)worker;
     struct passes *passes = context;
     const struct piece *piece = &passes->pieces.items[item];
+    if (item + PREFETCHED_ITEMS < passes->pieces.count)
+        mprof_rewrite_prefetch(&passes->merge, piece[PREFETCHED_ITEMS].table,
+                               piece[PREFETCHED_ITEMS].slot);
     struct mprof_part *part =
         mprof_part_open(passes->output, piece->table, passes->merge.sources[piece->slot].rank,
                         piece->first_row, piece->rows);

@@ -13,7 +13,9 @@ enum {
 struct mprof_gpu *mprof_gpus_find(const struct mprof_job *job, const struct mprof_gpus *gpus,
                                   uint32_t id)
 {
-    const struct mprof_gpu_row *row = mprof_job_gpu(job, id);
+    /* Ids are places, unless a filter has taken GPUs away. */
+    bool in_place = id - 1 < job->gpus.count && job->gpus.items[id - 1].id == id;
+    const struct mprof_gpu_row *row = in_place ? &job->gpus.items[id - 1] : mprof_job_gpu(job, id);
     if (!row)
         return NULL;
     struct mprof_gpu *gpu = &gpus->items[row - job->gpus.items];

@@ -21,9 +21,10 @@ static inline void mprof_orderings_add(struct mprof_shuffle_writer *orderings,
                                        const struct mprof_source *after, int64_t after_ticks)
 {
     if (before != after && (before_ticks > after_ticks || !mprof_same_ticks(before, after)))
-        mprof_shuffle_add(
-            orderings, 0,
-            &(struct mprof_ordering){0, before_ticks, after_ticks, before->rank, after->rank});
+        mprof_shuffle_add(orderings, 0,
+                          &(struct mprof_ordering){0, mprof_ticks_into_run(before, before_ticks),
+                                                   mprof_ticks_into_run(after, after_ticks),
+                                                   before->rank, after->rank});
 }
 
 #endif

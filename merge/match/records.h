@@ -44,7 +44,7 @@ enum {
 
 struct mprof_ordering {
     int64_t key; /* 0, which keeps each writer's records together and in order */
-    int64_t before_ticks, after_ticks;
+    int64_t before_ticks, after_ticks; /* into their ranks' runs */
     int32_t before_rank, after_rank;
 };
 

@@ -39,13 +39,16 @@ static void align_messages(const struct mprof_merge *merge, const struct mprof_s
 {
     const struct mprof_rank_clock *to = receiver->clock;
     for (struct mprof_message_row *message = messages; message < messages + count; message++) {
-        const struct mprof_rank_clock *from = merge->sources[merge->slots[message->src]].clock;
+        const struct mprof_source *sender = &merge->sources[merge->slots[message->src]];
+        const struct mprof_rank_clock *from = sender->clock;
         message->recv = mprof_rank_clock_ns(to, message->recv);
         message->recv_wait = mprof_rank_clock_ns(to, message->recv_wait);
         message->recv_post = mprof_rank_clock_ns(to, message->recv_post);
-        message->send = mprof_rank_clock_ns(from, message->send);
-        message->send_wait = mprof_optional_ns(from, message->send_wait);
-        message->send_done = mprof_optional_ns(from, message->send_done);
+        message->send = mprof_rank_clock_ns(from, mprof_ticks_from_run(sender, message->send));
+        message->send_wait =
+            mprof_optional_ns(from, mprof_ticks_from_run(sender, message->send_wait));
+        message->send_done =
+            mprof_optional_ns(from, mprof_ticks_from_run(sender, message->send_done));
     }
 }
 
@@ -54,6 +57,14 @@ static void add_to_summary(struct mprof_source *source, const uint64_t *time_by_
     struct mprof_mpi_summary_row *rows = source->tables[MPROF_TABLE_MPI_SUMMARY].items;
     for (size_t i = 0; i < source->tables[MPROF_TABLE_MPI_SUMMARY].count; i++)
         rows[i].time = (int64_t)((uint64_t)rows[i].time + time_by_function[rows[i].function]);
+}
+
+void mprof_rewrite_prefetch(const struct mprof_merge *merge, enum mprof_table table, uint32_t slot)
+{
+    if (table == MPROF_TABLE_COLLECTIVES)
+        mprof_shuffle_prefetch(merge->collectives, slot);
+    else
+        mprof_shuffle_prefetch(merge->sources[slot].events[table], 0);
 }
 
 bool mprof_rewrite_events(struct mprof_merge *merge, enum mprof_table table, uint32_t slot,

@@ -20,4 +20,7 @@ bool mprof_rewrite_events(struct mprof_merge *merge, enum mprof_table table, uin
 bool mprof_rewrite_small_tables(struct mprof_merge *merge, struct mprof_output *output,
                                 struct mprof_error *error);
 
+/* Says that these rows, of which there are some, will be rewritten soon. */
+void mprof_rewrite_prefetch(const struct mprof_merge *merge, enum mprof_table table, uint32_t slot);
+
 #endif

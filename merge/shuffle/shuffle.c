@@ -7,6 +7,7 @@ enum {
     FAN_BYTES = 8 << 20, /* what the buffers of one writer, or of one lane's readers, may take */
     SMALLEST_BLOCK_BYTES = 2 << 10,
     LARGEST_BLOCK_BYTES = 64 << 10,
+    PREFETCHED_BYTES = 1 << 20,
 };
 
 struct mprof_shuffle *mprof_shuffle_create(struct mprof_spool *spool,
@@ -100,6 +101,18 @@ struct mprof_shuffle_reader *mprof_shuffle_read_from(struct mprof_shuffle *shuff
     while (end < runs->count && runs->items[end].sender == sender)
         end++;
     return mprof_runs_read(shuffle, end > first ? runs->items + first : NULL, end - first, NULL);
+}
+
+/* The system reads ahead within a long run by itself, but cannot guess where the next one is. */
+void mprof_shuffle_prefetch(struct mprof_shuffle *shuffle, size_t lane)
+{
+    const struct mprof_runs *runs = ordered_runs(shuffle, lane);
+    size_t bytes = 0;
+    MPROF_EACH (run, runs)
+        for (size_t i = 0; i < run->block_count && bytes < PREFETCHED_BYTES; i++) {
+            mprof_spool_prefetch(shuffle->spool, &run->blocks[i]);
+            bytes += run->blocks[i].bytes;
+        }
 }
 
 uint32_t *mprof_shuffle_senders(struct mprof_shuffle *shuffle, size_t lane, size_t *count)

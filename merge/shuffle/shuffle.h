@@ -40,6 +40,9 @@ struct mprof_shuffle_reader *mprof_shuffle_read(struct mprof_shuffle *shuffle, s
 struct mprof_shuffle_reader *mprof_shuffle_read_from(struct mprof_shuffle *shuffle, size_t lane,
                                                      uint32_t sender);
 
+/* Says that the lane will be read soon. */
+void mprof_shuffle_prefetch(struct mprof_shuffle *shuffle, size_t lane);
+
 /* Those who addressed records to the lane, in order. The caller frees them. */
 uint32_t *mprof_shuffle_senders(struct mprof_shuffle *shuffle, size_t lane, size_t *count);
 

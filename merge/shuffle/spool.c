@@ -3,6 +3,7 @@
 #include "common/memory.h"
 #include "merge/spill/temporary.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -61,6 +62,11 @@ bool mprof_spool_get(struct mprof_spool *spool, const struct mprof_block *block,
         !mprof_temporary_read(spool->file, block->offset, data, block->bytes, &error))
         remember(spool, &error);
     return !spool->failed;
+}
+
+void mprof_spool_prefetch(struct mprof_spool *spool, const struct mprof_block *block)
+{
+    posix_fadvise(spool->file, (off_t)block->offset, block->bytes, POSIX_FADV_WILLNEED);
 }
 
 bool mprof_spool_check(struct mprof_spool *spool, struct mprof_error *error)

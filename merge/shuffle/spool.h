@@ -25,4 +25,7 @@ bool mprof_spool_get(struct mprof_spool *spool, const struct mprof_block *block,
 /* False if any write or read has failed. Ask before trusting a result. */
 bool mprof_spool_check(struct mprof_spool *spool, struct mprof_error *error);
 
+/* Starts to fetch a block that has left the system's cache. */
+void mprof_spool_prefetch(struct mprof_spool *spool, const struct mprof_block *block);
+
 #endif

@@ -35,7 +35,7 @@ static void load_table(struct mprof_reader *reader, const struct mprof_layout *l
     }
 }
 
-void mprof_reader_preload(struct mprof_reader *reader)
+void mprof_reader_preload(struct mprof_reader *reader, enum mprof_table needless)
 {
     if (reader->preloaded || reader->kind != MPROF_FILE_RANK ||
         reader->file_bytes > LARGEST_FILE_BYTES)
@@ -44,7 +44,9 @@ void mprof_reader_preload(struct mprof_reader *reader)
     size_t memory_bytes = 0;
     for (unsigned table = 0; table < MPROF_TABLE_LIMIT; table++) {
         const struct mprof_layout *layout = mprof_layout(table, reader->kind);
-        if (layout)
+        if (table == needless)
+            tables[table].extent.fault = "it was not loaded";
+        else if (layout)
             load_table(reader, layout, &tables[table], &memory_bytes);
     }
     if (memory_bytes > MOST_MEMORY_BYTES) {
