@@ -46,23 +46,28 @@ def against_otf2(rounds: int) -> Iterator[Result]:
     yield Result("Merge memory, 20M calls", runs["default"]["mb"], " MB", 256)
 
 
-def merge_generated(workload: str, ranks: int, events: int) -> Figures:
+def merge_generated(rounds: int, workload: str, *sizes: tuple[int, int]) -> list[Figures]:
+    """Jobs of these ranks and events a rank, in turns. They are long, so three rounds at most."""
     with tempfile.TemporaryDirectory() as name:
-        return with_memory([MERGE, generate(pathlib.Path(name), workload, ranks, events)])
+        folders = [generate(pathlib.Path(name, str(number)), workload, *size)
+                   for number, size in enumerate(sizes)]
+        runs = interleaved({folder: functools.partial(with_memory, [MERGE, folder])
+                            for folder in folders}, min(rounds, 3))
+    return [runs[folder] for folder in folders]
 
 
-def long_run(_rounds: int) -> Iterator[Result]:
-    short, long = (merge_generated("ping-pong", 2, calls // 2)
-                   for calls in (PING_PONG_CALLS, 10 * PING_PONG_CALLS))
+def long_run(rounds: int) -> Iterator[Result]:
+    short, long = merge_generated(rounds, "ping-pong", (2, PING_PONG_CALLS // 2),
+                                  (2, 10 * PING_PONG_CALLS // 2))
     yield Result("Merge memory, 200M calls", long["mb"], " MB", 256,
                  f"{short['mb']:.0f} MB at 20M")
     yield Result("Merge time, 200M calls against 20M", long["wall_s"] / short["wall_s"], "x",
                  detail=f"{long['wall_s']:.1f} s and {short['wall_s']:.1f} s")
 
 
-def many_ranks(_rounds: int) -> Iterator[Result]:
+def many_ranks(rounds: int) -> Iterator[Result]:
     for workload in ("halo", "gpu"):
-        few, many = (merge_generated(workload, ranks, EVENTS_A_RANK) for ranks in (512, 4096))
+        few, many = merge_generated(rounds, workload, (512, EVENTS_A_RANK), (4096, EVENTS_A_RANK))
         yield Result(f"Merge time, 4096 ranks, {workload}", many["wall_s"], " s", 60,
                      f"{many['wall_s'] / few['wall_s']:.1f}x that of 512 ranks")
         yield Result(f"Merge memory, 4096 ranks, {workload}", many["mb"], " MB", 2000)
@@ -71,7 +76,7 @@ def many_ranks(_rounds: int) -> Iterator[Result]:
 def parallel(rounds: int) -> Iterator[Result]:
     counts = [2**power for power in range(5) if 2**power <= len(os.sched_getaffinity(0))]
     with tempfile.TemporaryDirectory() as name:
-        command = [MERGE, *MERGE_ONLY, generate(pathlib.Path(name), "gpu", 256, 4 * EVENTS_A_RANK)]
+        command = [MERGE, generate(pathlib.Path(name), "gpu", 256, 4 * EVENTS_A_RANK)]
         variants = {str(count): functools.partial(run, [
             "mpiexec.openmpi", "-n", str(count), "--oversubscribe", "--bind-to", "none",
             *command, "--parallel"]) for count in counts}

@@ -1,23 +1,30 @@
-"""The parallel merge writes what the serial one does."""
+"""However many processes and threads share the work, the results are the same."""
 
 import os
 import pathlib
+import re
+import shutil
 
 import h5py
 import pytest
 
-from combine.rank_files import columns, generate, job
+from combine.rank_files import Rank, columns, generate, job
 from support.tools import BUILD, MERGE, merge, run
 
 # MPI libraries do not free all that they allocate.
 ENV = dict(ASAN_OPTIONS="detect_leaks=0")
+SHARED_REPORTS = ["waits", "critical-path", "gpu-compare", "kernel-compare", "gpu-idle",
+                  "efficiency", "kernels"]
 
 
-def merge_on(mpi, processes, *arguments, **options):
+def merge_on(mpi, processes, *arguments, script=None, **options):
+    """`script` starts each process; "$@" is the command, and $RANK its number."""
     family = "openmpi" if mpi.is_open_mpi else "mpich"
     if mpi.prefix or not (BUILD / "lib" / "mprof" / f"mprof-merge-{family}.so").exists():
         pytest.skip(f"mprof-merge was not built with {mpi.name}")
-    return run(mpi.command(processes, MERGE, "--parallel", *arguments), env=ENV, **options)
+    wrapper = ["sh", "-c", f"RANK=${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}; {script}", "sh"]
+    return run(mpi.command(processes, *(wrapper if script else []), MERGE, "--parallel",
+                           *arguments), env=ENV, **options)
 
 
 def content(path):
@@ -44,6 +51,72 @@ def test_same_file_and_summary(mpi, drifting, processes):
     folder, summary, expected = drifting
     assert merge_on(mpi, processes, folder).stdout == summary
     assert content("merged.h5") == expected
+
+
+@pytest.mark.parametrize("threads", [1, 5])
+def test_same_file_and_summary_on_threads(drifting, threads):
+    folder, summary, expected = drifting
+    assert merge(folder, "--threads", threads).stdout == summary
+    assert content("merged.h5") == expected
+
+
+@pytest.mark.parametrize("name", SHARED_REPORTS)
+def test_same_analysis(one_mpi, drifting, name):
+    options = [drifting[0].parent / "serial.h5", "--report", name, "--format", "csv"]
+    expected = merge(*options, "--threads", 1).stdout
+    assert expected.count("\n") > 3
+    assert merge(*options, "--threads", 4).stdout == expected
+    assert merge_on(one_mpi, 3, *options).stdout == expected
+
+
+def test_no_process_reads_all_events(one_mpi):
+    def bytes_read(processes, report):
+        merge_on(one_mpi, processes, "merged.h5", "--report", report,
+                 script='"$@" && cat /proc/$$/io >io.$RANK')
+        return [int(re.search(r"rchar: (\d+)", pathlib.Path(f"io.{rank}").read_text())[1])
+                for rank in range(processes)]
+
+    def read_for_summary(processes):
+        return [whole - fixed for whole, fixed in
+                zip(bytes_read(processes, "summary"), bytes_read(processes, "clocks"))]
+
+    if not os.path.exists("/proc/self/io"):
+        pytest.skip("the kernel does not count what a process reads")
+    merge(generate(pathlib.Path("run"), "gpu", 4, 150_000), "--report", "clocks")
+    (alone,) = read_for_summary(1)
+    shares = read_for_summary(4)
+    # More than a quarter: chunks straddle ranks, and a rank that is to blame is read again.
+    assert alone / 10 < min(shares) and max(shares) < alone * 2 / 3
+
+
+def test_a_helper_that_sees_another_file_of_that_name_is_not_used(one_mpi, drifting):
+    hide = "unshare --user --map-root-user --mount"
+    if run([*hide.split(), "true"], status=None).returncode:
+        pytest.skip("needs mount namespaces")
+    shutil.copy(drifting[0].parent / "serial.h5", "merged.h5")
+    merge(generate(pathlib.Path("other"), "gpu", 5, 1000), "-o", "other.h5")
+    result = merge_on(one_mpi, 2, "merged.h5", script=(
+        f'[ $RANK = 0 ] || set -- {hide} sh -c \'mount --bind other.h5 merged.h5 && exec "$@"\' '
+        'sh "$@"; exec "$@"'))
+    assert result.stdout == drifting[1]
+
+
+def test_same_repairs_of_clocks_that_cannot_be_fitted(one_mpi):
+    """Rank 0 sees each reply at once, although its partners took a millisecond over it."""
+    ranks = [Rank(rank, 4, domain=1 + rank, host=f"node{rank}") for rank in range(4)]
+    for partner in ranks[1:]:
+        for start in range(10**7 + 1000 * partner.rank, 10**8, 10**7):
+            ranks[0].send(start, partner.rank)
+            partner.recv(start + 20, 0)
+            partner.send(start + 10**6, 0)
+            ranks[0].recv(start + 60, partner.rank)
+    ranks[0].tables["mpi_events"].sort(key=lambda row: row["start"])
+    for rank in ranks:
+        rank.write()
+    merge(".", "-o", "serial.h5")
+    assert sum(columns("clocks", "repairs", "serial.h5")) > 10
+    merge_on(one_mpi, 3, ".")
+    assert content("merged.h5") == content("serial.h5")
 
 
 def test_hung_job_with_journals_and_a_missing_rank(mpi):
@@ -76,12 +149,8 @@ def test_failure_is_told_once(mpi, drifting, options, cause):
 
 
 def test_a_helper_that_fails_stops_all(one_mpi, drifting):
-    script = pathlib.Path("second.sh")
-    script.write_text('[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 1 ] && export TMPDIR=absent\n'
-                      'exec "$@"\n')
-    merge_on(one_mpi, 1, drifting[0], "--no-output", "--report", "ranks")
-    result = run(one_mpi.command(2, "sh", script, MERGE, "--parallel", drifting[0]),
-                 env=ENV, status=1)
+    result = merge_on(one_mpi, 2, drifting[0], status=1,
+                      script='[ $RANK = 1 ] && export TMPDIR=absent; exec "$@"')
     assert "mprof-merge: cannot" in result.stderr and "absent" in result.stderr
     assert not os.path.exists("merged.h5")
 

@@ -30,6 +30,7 @@ MANUAL = (ROOT / "docs" / "reports.md").read_text()
     (["--duration", "0", "x"], "leaves no time"),
     (["-o", "a.h5", "--no-output", "x"], "contradict"),
     (["--export", "a.txt", "x"], "'a.txt' does not end in"),
+    (["--threads", "0", "x"], "between 1 and"),
     (["--fail-on", "5%", "x"], "needs --baseline"),
     (["--report", "baseline", "x"], "needs --baseline"),
     (["--baseline", "y", "--fail-on", "-5%", "x"], "not a percentage"),

@@ -143,4 +143,8 @@ class Job:
         return write_merged(path, {**self.tables, "mpi_summary": list(totals.values())})
 
     def report(self, name, *options):
-        return report(name, *options, self.write())
+        """Checked to be the same whether the ranks are taken together or each on a thread."""
+        path = self.write()
+        together, apart = (report(name, *options, "--threads", count, path) for count in (1, 16))
+        assert together == apart
+        return together

@@ -1,0 +1,1 @@
+mprof_unit_test(team mprof_merge)
