@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_ROWS_IN_MEMORY = 50000
+};
+
 struct launch {
     int64_t key, start;
     uint64_t thread;
@@ -133,6 +137,27 @@ static void join_launches(struct mprof_gathering *gathering, enum mprof_table ta
     mprof_shuffle_finish(writer);
 }
 
+/* A shuffle that ends with this rank. Unless it is large, the disk need not see it. */
+struct passing {
+    struct mprof_shuffle *shuffle;
+    struct mprof_spool *memory;
+};
+
+static struct passing open_passing(const struct mprof_gathering *gathering, enum mprof_table table,
+                                   const struct mprof_shuffle_layout *layout)
+{
+    bool small = mprof_reader_rows(gathering->reader, table) <= MOST_ROWS_IN_MEMORY;
+    struct mprof_spool *memory = small ? mprof_spool_in_memory() : NULL;
+    return (struct passing){mprof_shuffle_create(small ? memory : gathering->merge->spool, layout),
+                            memory};
+}
+
+static void close_passing(struct passing passing)
+{
+    mprof_shuffle_destroy(passing.shuffle);
+    mprof_spool_destroy(passing.memory);
+}
+
 static void link_table(struct mprof_gathering *gathering, enum mprof_table table,
                        const struct link *link, struct mprof_shuffle *launches)
 {
@@ -141,17 +166,17 @@ static void link_table(struct mprof_gathering *gathering, enum mprof_table table
         return;
     struct mprof_shuffle_layout layout = {sizeof(int64_t) + mprof_schema(table)->row_bytes, 3,
                                           false, 1, 1};
-    struct mprof_shuffle *keyed = mprof_shuffle_create(gathering->merge->spool, &layout);
-    order_by_launch(&slices, link, keyed);
-    join_launches(gathering, table, link, keyed, launches);
-    mprof_shuffle_destroy(keyed);
+    struct passing keyed = open_passing(gathering, table, &layout);
+    order_by_launch(&slices, link, keyed.shuffle);
+    join_launches(gathering, table, link, keyed.shuffle, launches);
+    close_passing(keyed);
 }
 
 void mprof_gather_tables(struct mprof_gathering *gathering)
 {
     struct mprof_shuffle_layout layout = {sizeof(struct launch), 2, true, 1, 1};
-    struct mprof_shuffle *launches = mprof_shuffle_create(gathering->merge->spool, &layout);
-    copy_table(gathering, MPROF_TABLE_CUDA_CALLS, launches);
+    struct passing launches = open_passing(gathering, MPROF_TABLE_CUDA_CALLS, &layout);
+    copy_table(gathering, MPROF_TABLE_CUDA_CALLS, launches.shuffle);
     for (unsigned table = 0; table < MPROF_TABLE_LIMIT; table++) {
         const struct mprof_schema *schema = mprof_schema(table);
         struct link link;
@@ -159,9 +184,9 @@ void mprof_gather_tables(struct mprof_gathering *gathering)
             table == MPROF_TABLE_CUDA_CALLS)
             continue;
         if (find_link(schema, &link))
-            link_table(gathering, table, &link, launches);
+            link_table(gathering, table, &link, launches.shuffle);
         else
             copy_table(gathering, table, NULL);
     }
-    mprof_shuffle_destroy(launches);
+    close_passing(launches);
 }

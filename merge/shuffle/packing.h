@@ -132,7 +132,7 @@ MPROF_INLINED const unsigned char *mprof_unpack_words(struct mprof_packing *pack
     return in;
 }
 
-/* The forms of calls, posts and messages get loops of a known length. */
+/* The forms of MPI calls, posts, messages, CUDA calls and orderings get loops of a known length. */
 #define MPROF_FOR_ITS_FORM(function, packing, ...)                  \
     ((packing)->leading_words == 2 && (packing)->shape_words == 8   \
          ? function(packing, __VA_ARGS__, 2, 8)                     \
@@ -140,6 +140,10 @@ MPROF_INLINED const unsigned char *mprof_unpack_words(struct mprof_packing *pack
          ? function(packing, __VA_ARGS__, 5, 4)                     \
      : (packing)->leading_words == 6 && (packing)->shape_words == 5 \
          ? function(packing, __VA_ARGS__, 6, 5)                     \
+     : (packing)->leading_words == 2 && (packing)->shape_words == 5 \
+         ? function(packing, __VA_ARGS__, 2, 5)                     \
+     : (packing)->leading_words == 3 && (packing)->shape_words == 1 \
+         ? function(packing, __VA_ARGS__, 3, 1)                     \
          : function(packing, __VA_ARGS__, (packing)->leading_words, (packing)->shape_words))
 
 /* Returns the end of the output. */

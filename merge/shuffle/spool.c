@@ -7,24 +7,34 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 struct mprof_spool {
-    int file;
+    int file; /* -1 if the blocks are in `memory` */
+    unsigned char *memory;
+    size_t capacity;
     _Atomic uint64_t bytes;
     atomic_bool failed;
     pthread_mutex_t lock; /* guards `failure` */
     struct mprof_error failure;
 };
 
+struct mprof_spool *mprof_spool_in_memory(void)
+{
+    struct mprof_spool *spool = mprof_allocate(1, sizeof(*spool));
+    spool->file = -1;
+    pthread_mutex_init(&spool->lock, NULL);
+    return spool;
+}
+
 struct mprof_spool *mprof_spool_create(struct mprof_error *error)
 {
     int file = mprof_temporary_open(error);
     if (file < 0)
         return NULL;
-    struct mprof_spool *spool = mprof_allocate(1, sizeof(*spool));
+    struct mprof_spool *spool = mprof_spool_in_memory();
     spool->file = file;
-    pthread_mutex_init(&spool->lock, NULL);
     return spool;
 }
 
@@ -32,7 +42,9 @@ void mprof_spool_destroy(struct mprof_spool *spool)
 {
     if (!spool)
         return;
-    close(spool->file);
+    if (spool->file >= 0)
+        close(spool->file);
+    free(spool->memory);
     pthread_mutex_destroy(&spool->lock);
     free(spool);
 }
@@ -46,11 +58,22 @@ static void remember(struct mprof_spool *spool, const struct mprof_error *error)
     pthread_mutex_unlock(&spool->lock);
 }
 
+static void keep_in_memory(struct mprof_spool *spool, size_t offset, const void *data, size_t bytes)
+{
+    if (offset + bytes > spool->capacity) {
+        spool->capacity = 2 * (offset + bytes);
+        spool->memory = mprof_resize(spool->memory, spool->capacity, 1);
+    }
+    memcpy(spool->memory + offset, data, bytes);
+}
+
 uint64_t mprof_spool_put(struct mprof_spool *spool, const void *data, size_t bytes)
 {
     uint64_t offset = atomic_fetch_add(&spool->bytes, bytes);
     struct mprof_error error;
-    if (!spool->failed && !mprof_temporary_write(spool->file, offset, data, bytes, &error))
+    if (spool->file < 0)
+        keep_in_memory(spool, offset, data, bytes);
+    else if (!spool->failed && !mprof_temporary_write(spool->file, offset, data, bytes, &error))
         remember(spool, &error);
     return offset;
 }
@@ -58,8 +81,10 @@ uint64_t mprof_spool_put(struct mprof_spool *spool, const void *data, size_t byt
 bool mprof_spool_get(struct mprof_spool *spool, const struct mprof_block *block, void *data)
 {
     struct mprof_error error;
-    if (!spool->failed &&
-        !mprof_temporary_read(spool->file, block->offset, data, block->bytes, &error))
+    if (spool->file < 0)
+        memcpy(data, spool->memory + block->offset, block->bytes);
+    else if (!spool->failed &&
+             !mprof_temporary_read(spool->file, block->offset, data, block->bytes, &error))
         remember(spool, &error);
     return !spool->failed;
 }

@@ -16,6 +16,10 @@ struct mprof_block {
 };
 
 struct mprof_spool *mprof_spool_create(struct mprof_error *error);
+
+/* For a little data, and one thread. */
+struct mprof_spool *mprof_spool_in_memory(void);
+
 void mprof_spool_destroy(struct mprof_spool *spool);
 
 /* Returns the offset. */

@@ -49,9 +49,12 @@ static bool read_chunking(hid_t dataset, hsize_t *chunk_rows)
 static const char *check_column(const struct mprof_reader *reader, struct mprof_source_table *table,
                                 hid_t dataset, const struct mprof_column *column)
 {
-    hsize_t rows, chunk_rows;
+    /* Asking for the filters is slow. Shuffling leaves a single value as it is, and decoding
+     * refuses all else. */
+    bool single = table->chunk_rows == 1;
+    hsize_t rows, chunk_rows = 1;
     if (!read_length(dataset, &rows) || !has_type(dataset, column) ||
-        !read_chunking(dataset, &chunk_rows))
+        !(single || read_chunking(dataset, &chunk_rows)))
         return misshapen;
     if (rows > MPROF_MAX_TABLE_ROWS || rows / BEST_DEFLATE_RATIO > reader->file_bytes)
         return "it claims more rows than the file can hold";
