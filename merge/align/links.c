@@ -172,6 +172,8 @@ void mprof_links_choose(struct mprof_links *links, const struct mprof_domains *d
     note_orders(&choice.exchanged, evidence->probes);
     note_orders(&choice.ordered, evidence->orders);
     note_barriers(&choice.ordered, evidence);
+    /* All must choose the same links, even a member whose probes were lost to a full disk. */
+    mprof_team_pool(evidence->team, put_pairs, take_pairs, &choice.exchanged);
     mprof_team_pool(evidence->team, put_pairs, take_pairs, &choice.ordered);
     for (uint32_t domain = 0; domain < count; domain++)
         choice.parents[domain] = domain;

@@ -6,9 +6,11 @@ import re
 import shutil
 
 import h5py
+import numpy
 import pytest
 
 from combine.rank_files import Rank, columns, generate, job
+from support.profiles import row_type
 from support.tools import BUILD, MERGE, merge, run
 
 # MPI libraries do not free all that they allocate.
@@ -153,6 +155,19 @@ def test_a_helper_that_fails_stops_all(one_mpi, drifting):
                       script='[ $RANK = 1 ] && export TMPDIR=absent; exec "$@"')
     assert "mprof-merge: cannot" in result.stderr and "absent" in result.stderr
     assert not os.path.exists("merged.h5")
+
+
+@pytest.mark.parametrize("short_of_room", [0, 1])
+def test_one_process_has_no_room_for_the_clock_samples(one_mpi, short_of_room):
+    ranks = [Rank(rank, 4, domain=1 + rank, host=f"node{rank}") for rank in range(4)]
+    samples = numpy.zeros(50_000, row_type("clock_samples"))
+    samples["start"] = numpy.arange(len(samples)) * 10_000
+    samples["peer_ticks"], samples["end"] = samples["start"] + 1000, samples["start"] + 2000
+    for rank in ranks[1:]:
+        rank.tables["clock_samples"] = samples
+    result = merge_on(one_mpi, 2, *(rank.write() for rank in ranks), status=1,
+                      script=f'[ $RANK = {short_of_room} ] && ulimit -f 14000; exec "$@"')
+    assert "cannot write a temporary file" in result.stderr and "Sanitizer" not in result.stderr
 
 
 def test_no_module_for_that_mpi(drifting):
