@@ -179,7 +179,9 @@ static void follow(struct history *histories, struct mprof_waits *waits, struct 
 void mprof_follow_chains(const struct mprof_team *team, struct mprof_sorter *stalls,
                          struct mprof_waits *waits)
 {
-    struct history *histories = mprof_allocate((size_t)waits->rank_limit, sizeof(*histories));
+    /* Kilobytes for each rank, of which the others have no need. */
+    const size_t ranks = mprof_team_leads(team) ? (size_t)waits->rank_limit : 0;
+    struct history *histories = mprof_allocate(ranks, sizeof(*histories));
     struct mprof_confluence *all = mprof_confluence_open(team, stalls);
 
     for (const struct mprof_stall *stall; (stall = mprof_confluence_next(all));) {
