@@ -154,6 +154,8 @@ static enum exit_status merge(const struct mprof_merge_command *command)
     struct mprof_job *job = mprof_combine(&command->request, &written, &error);
     tell_written(written);
     enum exit_status status = EXIT_DONE; /* as it stays for a helper of a parallel merge */
+    if (job && job->helpers)
+        signal(SIGPIPE, SIG_IGN); /* they wait until they are released, also after `| head` */
     if (job)
         status = present(command, job, baseline, written);
     else if (*error.message)

@@ -170,6 +170,13 @@ def test_one_process_has_no_room_for_the_clock_samples(one_mpi, short_of_room):
     assert "cannot write a temporary file" in result.stderr and "Sanitizer" not in result.stderr
 
 
+def test_a_closed_pipe_does_not_strand_the_helpers(mpi, drifting):
+    result = merge_on(mpi, 2, drifting[0].parent / "serial.h5", "--report", "mpi-trace",
+                      script='{ "$@"; echo $? >status.$RANK; } | head -1')
+    assert result.stdout.count("\n") == 1
+    assert pathlib.Path("status.1").read_text() == "0\n"
+
+
 def test_no_module_for_that_mpi(drifting):
     result = merge("--parallel", drifting[0], env=dict(MPROF_MERGE_MPI="other"), status=1)
     assert "cannot use other" in result.stderr and "without --parallel" in result.stderr
