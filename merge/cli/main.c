@@ -12,6 +12,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -207,6 +208,15 @@ static void keep_freed_memory(void)
 #endif
 }
 
+/* Each thread may have a rank's file or several temporary ones open. */
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 int main(int argc, char **argv)
 {
     struct mprof_merge_command command;
@@ -215,6 +225,7 @@ int main(int argc, char **argv)
 
     mprof_out_of_memory_status = EXIT_FAILED;
     keep_freed_memory();
+    allow_many_files();
     reserve_standard_descriptors();
     signal(SIGXFSZ, SIG_IGN); /* so that a file-size limit is an error with a message */
     if (!mprof_merge_command_parse(&command, argc, argv, &error))

@@ -62,6 +62,13 @@ def test_same_file_and_summary_on_threads(drifting, threads):
     assert content("merged.h5") == expected
 
 
+def test_more_files_open_than_the_soft_limit_allows():
+    for rank in job(20):
+        os.truncate(rank.write(), 2 << 20)  # too large to be read into memory, so it stays open
+    result = run(["sh", "-c", 'ulimit -Sn 16; exec "$@"', "sh", MERGE, ".", "--threads", 1])
+    assert result.stdout == merge(".", "--no-output").stdout and not result.stderr
+
+
 @pytest.mark.parametrize("name", SHARED_REPORTS)
 def test_same_analysis(one_mpi, drifting, name):
     options = [drifting[0].parent / "serial.h5", "--report", name, "--format", "csv"]
