@@ -8,8 +8,11 @@ source "$(dirname "$0")/dependencies.sh"
 lean="-DCMAKE_BUILD_TYPE=None"
 export CFLAGS="-O1 -g1"
 
-BUILD_DIR=$root/build-asan CMAKE_OPTIONS="$lean -DMPROF_SANITIZE=address,undefined" \
-    "$root/scripts/test.sh" -m "not slow"
+# Only the wrappers differ from MPI to MPI, so the other tests run on one. A small quarantine spares
+# each short process many page faults.
+ASAN_OPTIONS=quarantine_size_mb=16 BUILD_DIR=$root/build-asan \
+    CMAKE_OPTIONS="$lean -DMPROF_SANITIZE=address,undefined -DMPROF_NVCC=OFF" \
+    "$root/scripts/test.sh" -m "not slow" -k "pmpi or not openmpi"
 
 want_packages clang libclang-rt-dev
 

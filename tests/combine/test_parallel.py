@@ -78,6 +78,7 @@ def test_same_analysis(one_mpi, drifting, name):
     assert merge_on(one_mpi, 3, *options).stdout == expected
 
 
+@pytest.mark.slow
 def test_no_process_reads_all_events(one_mpi):
     def bytes_read(processes, report):
         merge_on(one_mpi, processes, "merged.h5", "--report", report,

@@ -123,6 +123,7 @@ def late_sender(path="job.h5", kernel_ms=30):
     })
 
 
+@pytest.mark.slow
 def test_zoom_pan_and_click(page):
     page.open(late_sender())
     assert page.window() == (0, 100 * MS)
@@ -144,6 +145,7 @@ def test_zoom_pan_and_click(page):
     assert page.details()[0] == "MPI_Send"
 
 
+@pytest.mark.slow
 def test_search_and_keyboard(page):
     page.open(late_sender())
     page.type("#search", "mpi_")
@@ -162,11 +164,13 @@ def test_search_and_keyboard(page):
     assert page.window() == (5 * MS, 36 * MS)
 
 
+@pytest.mark.slow
 def test_the_window_command_keeps_to_the_pages_ranks(page):
     page.open("--ranks", "1", late_sender())
     assert "--ranks 1 " in page.find("#window-command").text
 
 
+@pytest.mark.slow
 def test_a_timeline_narrower_than_its_labels_draws_no_axis(page):
     """As in a frame that is still hidden. A short job, lest a tick per nanosecond hang the test."""
     page.open(write_merged("job.h5", {"ranks": [dict(size=1, state="RANK_COMPLETE", end=5000)]}))
@@ -179,6 +183,7 @@ def test_a_timeline_narrower_than_its_labels_draws_no_axis(page):
     assert "Rank 0" in labels and len(labels) < 10
 
 
+@pytest.mark.slow
 def test_a_finding_leads_to_its_place(page):
     page.open(late_sender())
     findings = report("findings", "job.h5")
