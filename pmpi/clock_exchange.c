@@ -2,6 +2,7 @@
 
 #include "common/launcher.h"
 #include "common/map.h"
+#include "pmpi/clock_hazard.h"
 #include "pmpi/clock_node.h"
 #include "pmpi/clock_ping.h"
 #include "pmpi/clock_roll_call.h"
@@ -28,13 +29,22 @@ static bool is_open_mpi_launcher(void)
     return strcmp(exchange.launcher.name, "openmpi") == 0;
 }
 
+/* 0 if unknown. */
+static long ranks_on_node(void)
+{
+    const char *text =
+        getenv(is_open_mpi_launcher() ? "OMPI_COMM_WORLD_LOCAL_SIZE" : "MPI_LOCALNRANKS");
+    return text ? strtol(text, NULL, 10) : 0;
+}
+
 void mprof_clock_exchange_before_init(void)
 {
     const struct mprof_settings *settings = mprof_settings();
     mprof_launcher_detect(&exchange.launcher);
     /* Other launchers are not known to have a name service that fails quietly. */
     exchange.wanted = !settings->no_clock_exchange && *settings->run_id &&
-                      (is_open_mpi_launcher() || strcmp(exchange.launcher.name, "hydra") == 0);
+                      (is_open_mpi_launcher() || strcmp(exchange.launcher.name, "hydra") == 0) &&
+                      !mprof_clock_exchange_may_hang(ranks_on_node() < exchange.launcher.size);
     if (!exchange.wanted)
         return;
     exchange.job = mprof_hash(settings->run_id, strlen(settings->run_id), 0);
@@ -44,9 +54,7 @@ void mprof_clock_exchange_before_init(void)
 /* 0 if this rank takes no part. */
 static int count_represented(int size)
 {
-    const char *text =
-        getenv(is_open_mpi_launcher() ? "OMPI_COMM_WORLD_LOCAL_SIZE" : "MPI_LOCALNRANKS");
-    long on_node = text ? strtol(text, NULL, 10) : 0;
+    long on_node = ranks_on_node();
     if (on_node < 1 || exchange.launcher.local_rank < 0 || mprof_clock_node_is_mixed(exchange.job))
         return 1;
     return on_node < size && exchange.launcher.local_rank == 0 ? (int)on_node : 0;

@@ -34,6 +34,7 @@
     X(Iprobe, int, int, MPI_Comm, int *, MPI_Status *)                            \
     X(Irecv, void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *)        \
     X(Isend, const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *)  \
+    X(Get_library_version, char *, int *)                                         \
     X(Lookup_name, const char *, MPI_Info, char *)                                \
     X(Publish_name, const char *, MPI_Info, const char *)                         \
     X(Query_thread, int *)                                                        \

@@ -1,6 +1,8 @@
 """Real ranks whose clocks differ: the bound holds, and nothing runs backwards."""
 
 import pathlib
+import re
+import shutil
 import time
 
 import h5py
@@ -55,10 +57,28 @@ def exchanges_by_rank():
     return [ranks.count(rank) for rank in range(len(profiles()))]
 
 
+def finalize_hangs_over_tcp(mpi):
+    tool = mpi.find("mpichversion") if mpi.prefix else shutil.which("mpichversion")
+    if mpi.is_open_mpi or not tool:
+        return False
+    text = run([tool]).stdout
+    version = re.match(r"MPICH Version:\s*(\d+)\.(\d+)", text)
+    return bool(version) and tuple(map(int, version.groups())) < (4, 2) and "ch4:ucx" in text
+
+
+def test_no_exchange_where_it_could_hang_finalize(mpi):
+    if not finalize_hangs_over_tcp(mpi):
+        pytest.skip("needs an MPICH before 4.2 on UCX")
+    record(mpi, drifting(), "silent", 0, env=TCP)
+    assert exchanges_by_rank() == [0, 0]
+
+
 @pytest.mark.parametrize("env", [{}, TCP], ids=["shared-memory", "tcp"])
 def test_program_that_sends_nothing(mpi, env):
     if env and mpi.prefix and not mpi.is_open_mpi:
         pytest.skip("how to choose the loopback device depends on how this MPI was built")
+    if env and finalize_hangs_over_tcp(mpi):
+        pytest.skip("mprof leaves out the exchange there")
     clocks = drifting()
     record(mpi, clocks, "silent", 400, env=env)
     row = check(clocks, ["reference", "exchange"])[1]
