@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the tests under ASan and UBSan, the rings under TSan, and each fuzzer for FUZZ_SECONDS.
+# Arguments go to pytest.
 set -euo pipefail
 # shellcheck source=scripts/dependencies.sh
 source "$(dirname "$0")/dependencies.sh"
@@ -12,7 +13,7 @@ export CFLAGS="-O1 -g1"
 # each short process many page faults.
 ASAN_OPTIONS=quarantine_size_mb=16 BUILD_DIR=$root/build-asan \
     CMAKE_OPTIONS="$lean -DMPROF_SANITIZE=address,undefined -DMPROF_NVCC=OFF" \
-    "$root/scripts/test.sh" -m "not slow" -k "pmpi or not openmpi"
+    "$root/scripts/test.sh" -m "not slow" -k "pmpi or not openmpi" "$@"
 
 want_packages clang libclang-rt-dev
 
