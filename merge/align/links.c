@@ -225,15 +225,15 @@ struct candidate {
 };
 
 /* Ties are broken by value, so that the order of arrival does not matter. */
-static void keep_if_tighter(struct measurement *measurement, struct candidate new)
+static void keep_if_tighter(struct measurement *measurement, struct candidate offered)
 {
-    struct mprof_limit *kept = &measurement->links->all_limits[new.slot];
-    float *least = &measurement->slacks[new.slot];
-    if (new.slack < *least ||
-        (new.slack == *least &&
-         (new.limit.x < kept->x || (new.limit.x == kept->x &&new.limit.y < kept->y)))) {
-        *least = new.slack;
-        *kept = new.limit;
+    struct mprof_limit *kept = &measurement->links->all_limits[offered.slot];
+    float *least = &measurement->slacks[offered.slot];
+    if (offered.slack < *least ||
+        (offered.slack == *least && (offered.limit.x < kept->x ||
+                                     (offered.limit.x == kept->x && offered.limit.y < kept->y)))) {
+        *least = offered.slack;
+        *kept = offered.limit;
     }
 }
 

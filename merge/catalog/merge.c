@@ -50,7 +50,6 @@ bool mprof_merge_init(struct mprof_merge *merge, const struct mprof_inputs *inpu
     for (uint32_t slot = 0; slot < count; slot++) {
         const struct mprof_input *input = &inputs->files.items[slot];
         merge->sources[slot].input = input;
-        merge->sources[slot].start_ticks = input->row.start;
         merge->sources[slot].rank = merge->unmatched[slot].rank = input->row.rank;
         merge->slots[input->row.rank] = slot;
     }

@@ -22,7 +22,6 @@ struct mprof_source {
     const struct mprof_input *input;
     int32_t rank;
     uint32_t domain; /* of its clock */
-    int64_t start_ticks;
     const struct mprof_rank_clock *clock;
     bool readable;
     char *problem; /* why not all of the file could be read, or NULL */
@@ -70,12 +69,12 @@ static inline int64_t mprof_bounded_ticks(int64_t ticks)
  * rank's start keeps those small. Both wrap around, so any value comes back as it was. */
 static inline int64_t mprof_ticks_into_run(const struct mprof_source *source, int64_t ticks)
 {
-    return (int64_t)((uint64_t)ticks - (uint64_t)source->start_ticks);
+    return (int64_t)((uint64_t)ticks - (uint64_t)source->input->row.start);
 }
 
 static inline int64_t mprof_ticks_from_run(const struct mprof_source *source, int64_t ticks)
 {
-    return (int64_t)((uint64_t)ticks + (uint64_t)source->start_ticks);
+    return (int64_t)((uint64_t)ticks + (uint64_t)source->input->row.start);
 }
 
 static inline int64_t mprof_optional_ns(const struct mprof_rank_clock *clock, int64_t ticks)

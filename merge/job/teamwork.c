@@ -114,11 +114,16 @@ struct mprof_sorter *mprof_job_sorter(const struct mprof_job *part, size_t recor
     return mprof_sorter_create(record_bytes, compare, memory_bytes / (size_t)part->team->threads);
 }
 
-void mprof_job_drop_sorter(struct mprof_job *part, struct mprof_sorter *sorter)
+void mprof_job_rely_on_sorter(struct mprof_job *part, const struct mprof_sorter *sorter)
 {
     struct mprof_error error;
 
     if (!mprof_sorter_check(sorter, &error))
         mprof_job_fail(part, &error);
+}
+
+void mprof_job_drop_sorter(struct mprof_job *part, struct mprof_sorter *sorter)
+{
+    mprof_job_rely_on_sorter(part, sorter);
     mprof_sorter_destroy(sorter);
 }

@@ -28,7 +28,8 @@ static inline bool mprof_job_owns(const struct mprof_job *part, int32_t rank)
 struct mprof_sorter *mprof_job_sorter(const struct mprof_job *part, size_t record_bytes,
                                       mprof_compare *compare, size_t memory_bytes);
 
-/* Destroys the sorter. If it has failed, so does the job. */
+/* If the sorter has failed, so does the job. The second also destroys the sorter. */
+void mprof_job_rely_on_sorter(struct mprof_job *part, const struct mprof_sorter *sorter);
 void mprof_job_drop_sorter(struct mprof_job *part, struct mprof_sorter *sorter);
 
 /* The other processes, once they have opened the same file, do their parts until the leader

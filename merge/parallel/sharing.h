@@ -29,9 +29,4 @@ bool mprof_share_events(struct mprof_share *share, struct mprof_output *output,
 /* Brings the leader what the others found out about their ranks. */
 void mprof_share_findings(struct mprof_share *share);
 
-static inline bool mprof_share_leads(const struct mprof_share *share)
-{
-    return share->team->rank == MPROF_LEADER;
-}
-
 #endif

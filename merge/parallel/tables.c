@@ -76,9 +76,12 @@ void mprof_share_definitions(struct mprof_share *share)
     mprof_merge_find_domains(merge);
 }
 
-static void put_findings(struct mprof_parcel *parcel, const struct mprof_share *share)
+static void put_findings(void *context, struct mprof_parcel *parcel)
 {
+    const struct mprof_share *share = context;
     const struct mprof_merge *merge = &share->merge;
+    MPROF_PUT(parcel, share->first_slot);
+    MPROF_PUT(parcel, share->end_slot);
     for (uint32_t slot = share->first_slot; slot < share->end_slot; slot++) {
         mprof_parcel_put_text(parcel, merge->sources[slot].problem);
         for (size_t i = 0; i < MPROF_COUNT(found_tables); i++)
@@ -102,12 +105,14 @@ static void add_counts(struct mprof_unmatched_row *sum, const struct mprof_unmat
     sum->early_gpu_work += part->early_gpu_work;
 }
 
-static void take_findings(struct mprof_parcel *parcel, struct mprof_share *share, int from)
+static void take_findings(void *share, struct mprof_parcel *parcel)
 {
-    struct mprof_merge *merge = &share->merge;
-    size_t end = mprof_team_first(share->team, from + 1, merge->source_count), answers;
-    for (size_t slot = mprof_team_first(share->team, from, merge->source_count); slot < end;
-         slot++) {
+    struct mprof_merge *merge = &((struct mprof_share *)share)->merge;
+    uint32_t first_slot, end_slot;
+    size_t answers;
+    MPROF_TAKE(parcel, first_slot);
+    MPROF_TAKE(parcel, end_slot);
+    for (uint32_t slot = first_slot; slot < end_slot; slot++) {
         take_problem(parcel, &merge->sources[slot]);
         for (size_t i = 0; i < MPROF_COUNT(found_tables); i++)
             take_rows(parcel, found_tables[i], &merge->sources[slot].tables[found_tables[i]]);
@@ -124,14 +129,5 @@ static void take_findings(struct mprof_parcel *parcel, struct mprof_share *share
 
 void mprof_share_findings(struct mprof_share *share)
 {
-    struct mprof_parcel parcel = {0};
-    if (!mprof_share_leads(share)) {
-        put_findings(&parcel, share);
-        mprof_team_send(share->team, MPROF_LEADER, &parcel);
-    }
-    for (int from = 1; mprof_share_leads(share) && from < share->team->size; from++) {
-        mprof_team_receive(share->team, from, &parcel);
-        take_findings(&parcel, share, from);
-    }
-    free(parcel.data);
+    mprof_team_gather(share->team, put_findings, take_findings, share);
 }

@@ -154,7 +154,6 @@ static void find_path(struct mprof_job *part, const void *request, void *result)
         .windows = mprof_windows_open(part),
     };
     struct mprof_stall_sink sink = {.take = take_stall, .context = &walk};
-    struct mprof_error error;
 
     (void)request;
     mprof_find_stalls(part, &sink);
@@ -170,8 +169,7 @@ static void find_path(struct mprof_job *part, const void *request, void *result)
         mprof_job_sorter(part, sizeof(struct mprof_path_step), compare_steps, STEPS_BYTES);
     mprof_overlay(&walk.windows, &path->streams, add_step, path->steps);
     mprof_team_bring(part->team, path->steps);
-    if (!mprof_sorter_check(path->steps, &error))
-        mprof_job_fail(part, &error);
+    mprof_job_rely_on_sorter(part, path->steps);
     if (result)
         *(struct mprof_path **)result = path;
     else

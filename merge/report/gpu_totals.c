@@ -1,6 +1,7 @@
 #include "merge/report/gpu_totals.h"
 
 #include "merge/job/teamwork.h"
+#include "merge/report/names.h"
 #include "merge/report/scan.h"
 
 static struct mprof_total_key grouped(struct mprof_total_key key, enum mprof_grouping grouping)
@@ -34,14 +35,17 @@ static void sum_copies(struct mprof_job *job, enum mprof_grouping grouping,
                        struct mprof_totals *totals)
 {
     struct mprof_scan scan = mprof_scan_with_progress(
-        job, MPROF_TABLE_COPIES, "start end bytes rank gpu kind source_memory destination_memory");
+        job, MPROF_TABLE_COPIES,
+        "start end bytes rank gpu correlation kind source_memory destination_memory");
 
     for (const struct mprof_copy_row *row; (row = mprof_scan_advance(&scan));) {
         struct mprof_total_key key = {
             row->rank, 0, row->gpu, row->kind,
             MPROF_MEMORY_PAIR(row->source_memory, row->destination_memory)};
-        mprof_totals_add(totals, grouped(key, grouping), 1, row->end - row->start)->bytes +=
-            row->bytes;
+        key = grouped(key, grouping);
+        if (grouping == MPROF_BY_NAME)
+            key.variant = mprof_copy_is_migration(row);
+        mprof_totals_add(totals, key, 1, row->end - row->start)->bytes += row->bytes;
     }
     mprof_scan_close(&scan);
 }

@@ -6,7 +6,7 @@
 #include "merge/report/totals.h"
 
 enum mprof_grouping {
-    MPROF_BY_NAME, /* copies: by kind */
+    MPROF_BY_NAME, /* copies: by kind, with `variant` 1 for stored migrations */
     MPROF_BY_RANK, /* by rank as well */
     MPROF_BY_ALL,  /* and by GPU, in `place`; copies also by memory kinds, in `variant` */
 };

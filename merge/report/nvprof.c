@@ -88,23 +88,15 @@ static struct mprof_shown memory_name(unsigned kind)
     return shown;
 }
 
-/* By kind. A migration's `variant` is 1. Past --max-size it was counted as a copy. */
 static void sum_copies(struct mprof_job *job, struct mprof_totals *copies,
                        struct mprof_totals *migrations)
 {
-    struct mprof_scan scan = mprof_scan_with_progress(job, MPROF_TABLE_COPIES,
-                                                      "start end correlation kind source_memory");
+    struct mprof_totals all = {0};
 
-    for (const struct mprof_copy_row *row; (row = mprof_scan_advance(&scan));) {
-        struct mprof_total_key key = {.kind = row->kind, .variant = mprof_copy_is_migration(row)};
-        mprof_totals_add(key.variant ? migrations : copies, key, 1, row->end - row->start);
-    }
-    mprof_scan_close(&scan);
-    MPROF_EACH (row, &job->unstored) {
-        if (row->table == MPROF_TABLE_COPIES)
-            mprof_totals_add(copies, (struct mprof_total_key){.kind = row->kind}, row->calls,
-                             row->time);
-    }
+    mprof_sum_gpu_table(job, MPROF_TABLE_COPIES, MPROF_BY_NAME, &all);
+    MPROF_EACH (total, &all)
+        *mprof_totals_at(total->key.variant ? migrations : copies, total->key) = *total;
+    mprof_totals_free(&all);
 }
 
 /* Frees the totals. Those of copies have no name. */

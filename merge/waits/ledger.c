@@ -248,8 +248,6 @@ static int compare_priorities(const void *left, const void *right)
 
 void mprof_ledger_finish(struct mprof_waits *waits, struct mprof_job *part)
 {
-    struct mprof_error error;
-
     for (int32_t rank = 0; rank < waits->rank_limit; rank++) {
         waits->ranks[rank].squares += square(waits->ranks[rank].delay_ns);
         /* Sums over the samples round the same only in one order. */
@@ -261,8 +259,7 @@ void mprof_ledger_finish(struct mprof_waits *waits, struct mprof_job *part)
         }
     }
     sort_totals(waits);
-    if (!mprof_sorter_check(waits->totals, &error))
-        mprof_job_fail(part, &error);
+    mprof_job_rely_on_sorter(part, waits->totals);
 }
 
 void mprof_waits_free(struct mprof_waits *waits)
